@@ -1,0 +1,1 @@
+"""Pure functions on images: geometry, DICOM, registration, physics and checks."""

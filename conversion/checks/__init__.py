@@ -1,0 +1,1 @@
+"""The checks that decide whether a result may leave the node unattended."""

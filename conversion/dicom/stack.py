@@ -1,0 +1,39 @@
+"""A volume as its headers describe it, before any pixel is read."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from conversion.dicom.series import SeriesInfo
+from conversion.grid import Grid, Vector
+from conversion.terms import Role
+
+
+class Slice(BaseModel, frozen=True):
+    """One image plane in a file. `frame` counts from 0, and is None in a single-frame object."""
+
+    path: Path
+    sop_class_uid: str
+    sop_instance_uid: str
+    frame: int | None
+    position_mm: Vector
+
+
+class Stack(BaseModel, frozen=True):
+    """One regular stack of a series, with at most one role.
+
+    `key` tells it from the other stacks of its series, and stays the same as more slices arrive.
+    `grid` is the one that its loaded volume has. `problems` say why it must not be used.
+    """
+
+    key: str
+    info: SeriesInfo
+    role: Role | None
+    role_reason: str
+    grid: Grid
+    slices: tuple[Slice, ...]
+    problems: tuple[str, ...] = ()
+
+    @property
+    def usable(self) -> bool:
+        return not self.problems

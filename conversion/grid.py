@@ -1,0 +1,81 @@
+"""Where the voxels of a regular stack lie in the patient."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Vector = tuple[float, float, float]
+AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A regular grid in DICOM patient coordinates (LPS, millimetres).
+
+    `shape` is in array order: slices, rows, columns. All else is in ITK order: column, row, slice.
+    `origin_mm` is the first voxel's centre. The index axes are the columns of the row-major `direction`.
+    """
+
+    shape: tuple[int, int, int]
+    spacing_mm: Vector
+    origin_mm: Vector = (0.0, 0.0, 0.0)
+    direction: tuple[float, ...] = AXIAL
+
+    @property
+    def patient_from_index(self) -> NDArray[np.float64]:
+        """The 4 x 4 matrix that takes (column, row, slice, 1) to patient coordinates."""
+        matrix = np.eye(4)
+        matrix[:3, :3] = np.reshape(self.direction, (3, 3)) * self.spacing_mm
+        matrix[:3, 3] = self.origin_mm
+        return matrix
+
+    @property
+    def corners_mm(self) -> NDArray[np.float64]:
+        """The centres of the eight corner voxels, (8, 3)."""
+        return self.points_mm(list(product(*((0, count - 1) for count in self.shape[::-1]))))
+
+    @property
+    def centre_mm(self) -> NDArray[np.float64]:
+        return np.asarray(self.corners_mm.mean(axis=0))
+
+    def points_mm(self, indices: ArrayLike) -> NDArray[np.float64]:
+        """Patient coordinates of (..., 3) continuous (column, row, slice) indices."""
+        matrix = self.patient_from_index
+        return np.asarray(np.asarray(indices) @ matrix[:3, :3].T + matrix[:3, 3])
+
+    def indices(self, points_mm: ArrayLike) -> NDArray[np.float64]:
+        """Continuous (column, row, slice) indices of (..., 3) patient coordinates."""
+        matrix = np.linalg.inv(self.patient_from_index)
+        return np.asarray(np.asarray(points_mm) @ matrix[:3, :3].T + matrix[:3, 3])
+
+    def slab(self, slices: slice) -> Self:
+        """The grid of a run of consecutive slices."""
+        start, stop, _ = slices.indices(self.shape[0])
+        origin_mm = as_vector(self.points_mm((0, 0, start)))
+        return replace(self, shape=(stop - start, *self.shape[1:]), origin_mm=origin_mm)
+
+    def slabs(self, thickness: int) -> Iterator[slice]:
+        """Runs of at most `thickness` slices that together cover the grid."""
+        count = self.shape[0]
+        return (slice(start, min(start + thickness, count)) for start in range(0, count, thickness))
+
+    def axial(self, spacing_mm: Vector) -> "Grid":
+        """The smallest axial grid of that spacing which is centred on this one and covers it."""
+        steps = np.ceil(np.ptp(self.corners_mm, axis=0) / spacing_mm - 0.01).astype(int)
+        columns, rows, slices = (steps + 1).tolist()
+        return Grid((slices, rows, columns), spacing_mm, as_vector(self.centre_mm - steps * spacing_mm / 2))
+
+    def matches(self, other: "Grid", *, tolerance_mm: float = 0.05) -> bool:
+        """Whether both grids have the same voxels in the same places."""
+        return self.shape == other.shape and np.allclose(
+            self.corners_mm, other.corners_mm, rtol=0, atol=tolerance_mm
+        )
+
+
+def as_vector(values: ArrayLike) -> Vector:
+    x, y, z = np.asarray(values, dtype=float).tolist()
+    return x, y, z

@@ -1,0 +1,66 @@
+"""The names that every stage shares."""
+
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    """What an input volume shows."""
+
+    CT = "ct"
+    CT_LOW = "ct_low"
+    CT_HIGH = "ct_high"
+    CT_ELECTRON_DENSITY = "ct_electron_density"
+    CT_EFFECTIVE_Z = "ct_effective_z"
+    CT_MONOENERGETIC = "ct_monoenergetic"
+    MR_DIXON_WATER = "mr_dixon_water"
+    MR_DIXON_FAT = "mr_dixon_fat"
+    MR_STIR = "mr_stir"
+    MR_T1 = "mr_t1"
+    MR_T2 = "mr_t2"
+
+    @property
+    def is_mr(self) -> bool:
+        return self.startswith("mr_")
+
+
+class Product(StrEnum):
+    """What a rule makes."""
+
+    DENSITY = "density"
+    SCT = "sct"
+
+
+class Quantity(StrEnum):
+    """What an output volume holds. The value also names its output folder.
+
+    Maps hold int16 stored values, on a scale that a planning system takes as CT numbers.
+    Uncertainties are one standard deviation.
+    """
+
+    DENSITY = "density"
+    SPR = "spr"
+    DENSITY_UNCERTAINTY = "density-uncertainty"
+    SCT = "sct"
+    SCT_UNCERTAINTY = "sct-uncertainty"
+
+    @property
+    def slope(self) -> float:
+        """The physical value is stored x slope + intercept."""
+        return 1.0 if self.unit == "HU" else 0.001
+
+    @property
+    def intercept(self) -> float:
+        return 1.0 if self in (Quantity.DENSITY, Quantity.SPR) else 0.0
+
+    @property
+    def unit(self) -> str:
+        if self in (Quantity.SCT, Quantity.SCT_UNCERTAINTY):
+            return "HU"
+        return "" if self is Quantity.SPR else "g/cm3"
+
+
+class ExportFormat(StrEnum):
+    """How a destination wants its images."""
+
+    CLASSIC = "classic"
+    ENHANCED = "enhanced"

@@ -1,0 +1,38 @@
+"""What a model is, what it learnt from, and where it may be used."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, StringConstraints
+
+from conversion.terms import Product, Role
+
+ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$")]
+
+
+class Scope(BaseModel, frozen=True, extra="forbid"):
+    """The input that a model was made for. An empty or None entry sets no bound."""
+
+    anatomy: str = ""
+    body_parts: tuple[str, ...] = ()
+    field_strengths_t: tuple[float, ...] = ()
+    pixel_spacing_mm: tuple[float, float] | None = None
+    slice_spacing_mm: tuple[float, float] | None = None
+
+
+class ModelCard(BaseModel, frozen=True, extra="forbid"):
+    """`roles` are the inputs, in channel order. `settings` belong to the architecture and preprocessing."""
+
+    format_version: Literal[1] = 1
+    name: ModelName
+    product: Product
+    architecture: str
+    roles: tuple[Role, ...]
+    trained_on: str
+    simulated: bool
+    scope: Scope = Scope()
+    imitated_ct: str = ""
+    imitated_kvp: float | None = None
+    hu_curve: str = ""
+    settings: dict[str, Any] = {}
+    figures: dict[str, float] = {}
+    weights_sha256: str = ""

@@ -1,0 +1,4 @@
+import typer
+
+train = typer.Typer()
+evaluate = typer.Typer()
