@@ -1,0 +1,1 @@
+"""Alembic migrations. A new one also raises `db.database.SCHEMA_REVISION`."""

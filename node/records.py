@@ -1,0 +1,136 @@
+"""The audit trail and the alerts."""
+
+import getpass
+import logging
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Self
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from conversion.errors import InputError
+from db.schema.base import now
+from db.schema.cases import Case
+from db.schema.records import Alert, AuditEntry
+from node.home import Home
+
+log = logging.getLogger(__name__)
+
+Record = dict[str, object]
+"""One line of a listing, ready to be printed as JSON."""
+
+
+class AlertKind(StrEnum):
+    HELD = "held"
+    FAILED = "failed"
+    OVERDUE = "overdue"
+    SUPERSEDED = "superseded"
+    IN_DOUBT = "in_doubt"
+    QUARANTINE = "quarantine"
+    DESTINATION = "destination"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Who acts, and why."""
+
+    by: str
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.by.strip():
+            raise InputError("The name is empty. Give --by the name of whoever takes this decision.")
+
+    @classmethod
+    def of_login(cls, reason: str = "") -> Self:
+        """Signed by the operating system's user."""
+        try:
+            return cls(getpass.getuser(), reason)
+        except (KeyError, OSError):
+            # A container often runs under a number that has no name.
+            return cls(f"uid {os.getuid()}", reason)
+
+    def require_reason(self) -> None:
+        if not self.reason.strip():
+            raise InputError("The reason is empty. Give --reason the grounds for this decision.")
+
+
+def timestamp(moment: datetime | None) -> str | None:
+    """ISO 8601 in the machine's own time zone."""
+    return moment.astimezone().isoformat(timespec="seconds") if moment else None
+
+
+def audit(session: Session, signature: Signature, action: str, subject: str, **details: object) -> None:
+    """Record an action in the transaction that carries it out."""
+    session.add(
+        AuditEntry(
+            actor=signature.by, action=action, subject=subject, reason=signature.reason, details=details
+        )
+    )
+
+
+def list_audit(home: Home, *, subject: str | None = None, limit: int | None = None) -> list[Record]:
+    """Newest first. A subject is written like `case 7` or `rule pelvis`."""
+    query = select(AuditEntry).order_by(AuditEntry.id.desc()).limit(limit)
+    if subject is not None:
+        query = query.where(AuditEntry.subject == subject)
+    with home.reading() as session:
+        return [
+            {
+                "at": timestamp(entry.at),
+                "by": entry.actor,
+                "action": entry.action,
+                "subject": entry.subject,
+                "reason": entry.reason,
+                "details": entry.details,
+            }
+            for entry in session.scalars(query)
+        ]
+
+
+def raise_alert(session: Session, kind: AlertKind, message: str, case: Case | None = None) -> None:
+    session.add(Alert(kind=kind, message=message, case_id=case.id if case else None))
+    # A message can quote a header, so it stays out of the log.
+    log.warning("Alert: %s%s. See `rhonode alert list`.", kind, f" (case {case.id})" if case else "")
+
+
+def list_alerts(home: Home, *, acknowledged_too: bool = False, case_id: int | None = None) -> list[Record]:
+    query = select(Alert).order_by(Alert.id.desc())
+    if not acknowledged_too:
+        query = query.where(Alert.acknowledged_at.is_(None))
+    if case_id is not None:
+        query = query.where(Alert.case_id == case_id)
+    with home.reading() as session:
+        return [
+            {
+                "id": alert.id,
+                "raised_at": timestamp(alert.raised_at),
+                "kind": alert.kind,
+                "case": alert.case_id,
+                "message": alert.message,
+                "acknowledged_at": timestamp(alert.acknowledged_at),
+            }
+            for alert in session.scalars(query)
+        ]
+
+
+def acknowledge_alert(home: Home, alert_id: int, signature: Signature) -> None:
+    with home.session() as session:
+        alert = session.get(Alert, alert_id)
+        if alert is None or alert.acknowledged_at:
+            raise InputError(f"There is no open alert {alert_id}. See `rhonode alert list`.")
+        alert.acknowledged_at = now()
+        audit(session, signature, "acknowledge", f"alert {alert_id}")
+
+
+def close_alerts(session: Session, case: Case) -> None:
+    """Close the alerts that only said that this case needed someone, now that it has moved on."""
+    kinds = (AlertKind.HELD, AlertKind.FAILED, AlertKind.OVERDUE)
+    query = select(Alert).where(
+        Alert.case_id == case.id, Alert.kind.in_(kinds), Alert.acknowledged_at.is_(None)
+    )
+    for alert in session.scalars(query):
+        alert.acknowledged_at = now()

@@ -1,0 +1,69 @@
+"""The settings file. It is read when the node starts."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from conversion.checks.limits import CheckLimits
+from node.validation import AeTitle, Host, Port, read_toml, validated
+
+
+class Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """One table of the file."""
+
+
+class DicomSettings(Section, frozen=True):
+    ae_title: AeTitle = Field("RHONODE", description="What scanners call this node.")
+    host: Host = Field("127.0.0.1", description='The address to listen on. "0.0.0.0" is every interface.')
+    port: Port = Field(11112, description="The port to listen on.")
+    max_associations: int = Field(64, ge=1, description="Further senders are told to try again later.")
+    timeout_s: float = Field(60, gt=0, le=86400, description="A peer that stays silent this long is cut off.")
+    max_object_mb: int = Field(2048, ge=1, description="Larger objects are refused.")
+    min_free_disk_mb: int = Field(1024, ge=0, description="With less free space, objects are refused.")
+
+
+class MatchingSettings(Section, frozen=True):
+    quiet_s: float = Field(
+        10, ge=0, le=86400, description="A patient is matched once nothing has arrived for this long."
+    )
+
+
+class ProcessingSettings(Section, frozen=True):
+    attempts: int = Field(3, ge=1, description="A case fails once it has crashed the worker this often.")
+    timeout_s: float = Field(3600, gt=0, le=604800, description="A longer run counts as a crash.")
+
+
+class DeliverySettings(Section, frozen=True):
+    settle_s: float = Field(
+        30, ge=0, le=86400, description="Nothing goes to a TPS until this long after the case's last slice."
+    )
+    first_retry_s: float = Field(2, gt=0, description="The wait after a first failure. It then doubles.")
+    max_retry_s: float = Field(300, gt=0, le=86400, description="The longest wait between attempts.")
+    alert_after_attempts: int = Field(8, ge=1, description="So many failures in a row raise an alert.")
+
+
+class Settings(Section, frozen=True):
+    format_version: Literal[1] = 1
+    dicom: DicomSettings = DicomSettings()
+    matching: MatchingSettings = MatchingSettings()
+    processing: ProcessingSettings = ProcessingSettings()
+    delivery: DeliverySettings = DeliverySettings()
+    checks: CheckLimits = CheckLimits()
+
+
+def load_settings(path: Path) -> Settings:
+    return validated(Settings, read_toml(path), subject=str(path))
+
+
+def default_settings_text() -> str:
+    """Every setting, commented out, so that a later release's defaults reach a site that set none."""
+    lines = ["# Remove a setting's # to change it, then restart the node.", "format_version = 1"]
+    for table, section in Settings():
+        if isinstance(section, BaseModel):
+            lines += ["", f"[{table}]"]
+            for name, field in type(section).model_fields.items():
+                lines += [f"## {field.description}"] if field.description else []
+                lines.append(f"# {name} = {json.dumps(field.default)}")
+    return "\n".join(lines) + "\n"
