@@ -4,6 +4,8 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+OWN_MANUFACTURER = "rhonode"
+
 
 class Patient(BaseModel, frozen=True):
     id: str = ""
@@ -11,6 +13,26 @@ class Patient(BaseModel, frozen=True):
     name: str = ""
     birth_date: str = ""
     sex: str = ""
+
+    def difference(self, other: "Patient") -> str | None:
+        """The first detail which shows that these are two people. Only ID and issuer must be stated."""
+        if self.id != other.id:
+            return "patient ID"
+        if self.issuer != other.issuer:
+            return "issuer of the patient ID"
+        for detail, ours, theirs in (
+            ("name", _name_parts(self.name), _name_parts(other.name)),
+            ("birth date", self.birth_date, other.birth_date),
+            ("sex", self.sex, other.sex),
+        ):
+            if ours and theirs and ours != theirs:
+                return detail
+        return None
+
+
+def _name_parts(name: str) -> list[str]:
+    """Scanners differ in letter case and separators, and some drop a name's other scripts."""
+    return name.strip("=").partition("=")[0].replace("^", " ").casefold().split()
 
 
 class Scanner(BaseModel, frozen=True):
@@ -28,19 +50,25 @@ class SeriesInfo(BaseModel, frozen=True):
     series_uid: str = ""
     frame_uid: str = ""
     modality: str = ""
+    number: int | None = None
     description: str = ""
+    protocol: str = ""
     body_part: str = ""
     patient_position: str = ""
     acquired_at: datetime | None = None
     image_type: tuple[str, ...] = ()
     contrast_agent: str = ""
     own_output: bool = False
+    value_label: str = ""
+    """What the pixel values are said to be, such as HU or ELECTRON_DENSITY."""
 
     kvp: float | None = None
     kernel: str = ""
     filter_type: str = ""
+    energy_kev: float | None = None
 
     sequence_name: str = ""
+    scanning_sequence: tuple[str, ...] = ()
     echo_time_ms: float | None = None
     repetition_time_ms: float | None = None
     inversion_time_ms: float | None = None

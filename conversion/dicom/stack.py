@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from conversion.dicom.series import SeriesInfo
+from conversion.errors import InputError
 from conversion.grid import Grid, Vector
 from conversion.terms import Role
 
@@ -37,3 +38,13 @@ class Stack(BaseModel, frozen=True):
     @property
     def usable(self) -> bool:
         return not self.problems
+
+    @property
+    def label(self) -> str:
+        """Names the stack in a message, without naming the patient."""
+        number = "" if self.info.number is None else f" {self.info.number}"
+        return f"{self.info.modality} series{number} {self.info.description!r} ({len(self.slices)} slices)"
+
+    def require_usable(self) -> None:
+        if self.problems:
+            raise InputError(f"{self.label} cannot be used. {' '.join(self.problems)}")

@@ -1,0 +1,123 @@
+"""A DICOM file opened as far as its pixel data, which is located but not read."""
+
+import mmap
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from pydicom import uid
+from pydicom.charset import convert_encodings
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import data_element_generator
+
+from conversion.dicom import limits
+from conversion.dicom.tags import Element, Tags
+from conversion.errors import InputError
+
+Content = bytes | mmap.mmap
+
+PIXEL_KEYWORDS = {0x7FE00010: "PixelData", 0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData"}
+PREAMBLE_BYTES = 132
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
+_PARSER_ERRORS = (
+    BytesLengthException,
+    EOFError,
+    InvalidDicomError,
+    LookupError,
+    NotImplementedError,
+    OSError,
+    RecursionError,
+    ValueError,
+    struct.error,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedObject:
+    """`pixels` holds the value of the attribute `pixel_keyword`, and is empty if absent or cut short."""
+
+    tags: Tags
+    transfer_syntax: str
+    pixel_keyword: str
+    pixels: memoryview
+
+
+def looks_like_dicom(start: bytes) -> bool:
+    """Whether a file's first bytes are a preamble, or the bare data set that some archives export."""
+    return start[128:132] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0")
+
+
+def map_file(path: Path) -> Content:
+    """The file's bytes, of which only those that are touched get read."""
+    with refusing_damage(path), path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _PARSER_ERRORS as error:
+        raise InputError(f"{path} cannot be read as DICOM ({error}). Export or send it again.") from error
+
+
+def open_object(content: Content) -> EncodedObject:
+    """Parse a whole file's bytes. Call this under `refusing_damage`."""
+    if not looks_like_dicom(content[:PREAMBLE_BYTES]):
+        raise InvalidDicomError("it does not start as a DICOM file does")
+    meta, offset = _elements(content, PREAMBLE_BYTES if content[128:132] == b"DICM" else 0, stop_tag=0x30000)
+    syntax = Tags(meta, ["ascii"]).text("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        content, offset = inflater.decompress(content[offset:], limits.MAX_DECODED_BYTES + 1), 0
+        limits.refuse_excess("The inflated object", len(content), limits.MAX_DECODED_BYTES, "bytes")
+    little_endian = syntax != uid.ExplicitVRBigEndian
+    implicit = _is_implicit(content, offset)
+    elements, offset = _elements(content, offset, stop_tag=min(PIXEL_KEYWORDS), little_endian=little_endian)
+    tags = Tags(elements, _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet")))
+    keyword, pixels = _pixels(content, offset, implicit=implicit, little_endian=little_endian)
+    return EncodedObject(tags, syntax, keyword, pixels)
+
+
+@lru_cache(maxsize=32)
+def _encodings(character_sets: tuple[str, ...]) -> list[str]:
+    return convert_encodings(list(character_sets))
+
+
+def _is_implicit(content: Content, offset: int) -> bool:
+    """Some writers name one syntax and use the other, so the first element decides."""
+    letters = content[offset + 4 : offset + 6]
+    return not (letters.isalpha() and letters.isupper())
+
+
+def _elements(
+    content: Content, offset: int, *, stop_tag: int, little_endian: bool = True
+) -> tuple[dict[int, Element], int]:
+    """The elements from `offset` up to `stop_tag`, and the offset at which they end."""
+    stream = BytesIO(content) if isinstance(content, bytes) else cast(BinaryIO, content)
+    stream.seek(offset)
+    found = data_element_generator(
+        stream, _is_implicit(content, offset), little_endian, lambda tag, vr, length: int(tag) >= stop_tag
+    )
+    return {int(element.tag): element for element in found}, stream.tell()
+
+
+def _pixels(content: Content, offset: int, *, implicit: bool, little_endian: bool) -> tuple[str, memoryview]:
+    layout = ("<" if little_endian else ">") + ("HHL" if implicit else "HH4xL")
+    start = offset + struct.calcsize(layout)
+    if start <= len(content):
+        group, element, length = struct.unpack_from(layout, content, offset)
+        end = content.rfind(_END_OF_FRAGMENTS, start) if length == _UNDEFINED_LENGTH else start + length
+        if (keyword := PIXEL_KEYWORDS.get(group << 16 | element)) and start <= end <= len(content):
+            return keyword, memoryview(content)[start:end]
+    return "", memoryview(b"")

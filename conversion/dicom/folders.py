@@ -1,0 +1,101 @@
+"""Finds and picks volumes among the files and folders that a user names."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from conversion.dicom import limits
+from conversion.dicom.encoded import PREAMBLE_BYTES, looks_like_dicom, refusing_damage
+from conversion.dicom.header import read_header
+from conversion.dicom.patterns import RolePatterns, load_patterns
+from conversion.dicom.split import split_stacks
+from conversion.dicom.stack import Stack
+from conversion.errors import InputError
+from conversion.terms import Role
+
+if TYPE_CHECKING:
+    from conversion.volume import Volume
+
+
+def find_files(paths: Iterable[Path]) -> list[Path]:
+    """The DICOM files at or below these paths, whatever their names. A DICOMDIR only repeats them."""
+    found: set[Path] = set()
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        found.update(path.absolute().rglob("*") if path.is_dir() else [path.absolute()])
+    return sorted(file for file in found if file.name.upper() != "DICOMDIR" and _is_dicom(file))
+
+
+def _is_dicom(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with refusing_damage(path), path.open("rb", buffering=0) as file:
+        return looks_like_dicom(file.read(PREAMBLE_BYTES))
+
+
+def find_stacks(paths: Iterable[Path], patterns: RolePatterns) -> list[Stack]:
+    """Every stack at or below these paths. A damaged file is refused, since it may be an end slice."""
+    return split_stacks(map(read_header, find_files(paths)), patterns)
+
+
+def stacks_by_role(stacks: Sequence[Stack], roles: Iterable[Role]) -> dict[Role, Stack]:
+    """The one usable stack for each role, all of one patient."""
+    chosen = {}
+    for role in roles:
+        candidates = [stack for stack in stacks if stack.role == role]
+        if not candidates:
+            found = "; ".join(f"{stack.label} is {stack.role or 'unused'}" for stack in stacks)
+            raise InputError(
+                f"No volume has the role {role} ({found or 'no CT or MR images were found'}). "
+                "Add that series, or run `rhonode inspect` to see how roles were given."
+            )
+        chosen[role] = _only(candidates, f"volumes have the role {role}")
+    for stack in chosen.values():
+        for other in chosen.values():
+            if difference := stack.info.patient.difference(other.info.patient):
+                raise InputError(
+                    f"{stack.label} and {other.label} are of different patients: the {difference} differs. "
+                    "Give the scans of one patient."
+                )
+    return chosen
+
+
+def _only(stacks: Sequence[Stack], description: str) -> Stack:
+    if len(stacks) > 1:
+        labels = "; ".join(stack.label for stack in stacks)
+        raise InputError(f"{len(stacks)} {description}: {labels}. Give only the one to use.")
+    stacks[0].require_usable()
+    return stacks[0]
+
+
+def read_image(path: Path) -> "Volume":
+    """The one volume in a DICOM folder or file, whatever its role, or in any file that SimpleITK reads."""
+    import SimpleITK as sitk
+
+    from conversion.dicom.pixels import load_volume
+    from conversion.volume import Volume
+
+    if not path.is_file() or _is_dicom(path):
+        stacks = find_stacks([path], load_patterns())
+        if not stacks:
+            raise InputError(f"{path} holds no CT or MR images. Give a folder with one series.")
+        # A localizer often lies beside the scan.
+        with_role = [stack for stack in stacks if stack.role]
+        return load_volume(_only(with_role or stacks, f"volumes are in {path}"))
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
+            raise InputError(
+                f"{path} has {reader.GetDimension()} dimensions and {reader.GetNumberOfComponents()} "
+                "values a voxel. Give a 3D image of single values."
+            )
+        limits.refuse_excess(str(path), prod(reader.GetSize()), limits.MAX_VOXELS, "voxels")
+        return Volume.from_sitk(reader.Execute())
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} cannot be read as an image. Give a DICOM folder, or a NIfTI, NRRD or MetaImage file."
+        ) from error
