@@ -1,0 +1,1 @@
+"""Materials, and what X-rays and protons see of them."""

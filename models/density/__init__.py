@@ -1,0 +1,1 @@
+"""Density and stopping power from dual-energy CT and MR."""
