@@ -1,0 +1,1 @@
+"""Simulated patients and phantoms with known truth, for the demo, for training and for tests."""
