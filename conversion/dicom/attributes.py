@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
+
+from pydicom.datadict import keyword_dict
 
 from conversion.dicom.series import OWN_MANUFACTURER, Patient, Scanner, SeriesInfo
 from conversion.dicom.tags import Tags
 
-_FUNCTIONAL_GROUPS = (
+_FUNCTIONAL_GROUP_KEYWORDS = (
     "UnassignedSharedConvertedAttributesSequence",
     "UnassignedPerFrameConvertedAttributesSequence",
     "PixelMeasuresSequence",
@@ -25,43 +28,42 @@ _FUNCTIONAL_GROUPS = (
     "MREchoSequence",
     "MRTimingAndRelatedParametersSequence",
     "MRModifierSequence",
+    "MRImagingModifierSequence",
     "MRDiffusionSequence",
 )
+_FUNCTIONAL_GROUPS = tuple(keyword_dict[keyword] for keyword in _FUNCTIONAL_GROUP_KEYWORDS)
 _SIEMENS_FRAME = (0x0021, "SIEMENS MR SDI 02")
 _PHILIPS_SERIES = (0x2005, "Philips MR Imaging DD 001")
-_CORRECTED = {"DIS2D", "DIS3D", "2D", "3D", "FULL"}
-_UNCORRECTED = {"ND", "NONE"}
+_PHILIPS_FRAME = (0x2005, "Philips MR Imaging DD 005")
+_SIEMENS_CORRECTIONS = {"DIS3D": 3, "DIS2D": 2, "ND": 0}
+_PHILIPS_CORRECTIONS = {"3D": 3, "2D": 2, "NONE": 0}
+# Older files separate the parts, as in 2011.07.08 and 10:30:00.
+_DATE_TIME = re.compile(r"(\d{4})[-.]?(\d\d)[-.]?(\d\d)(\d\d)?:?(\d\d)?:?(\d\d)?")
 
 
 def frame_tags(tags: Tags) -> Iterator[Tags]:
     """Each frame's attributes, laid flat as a classic image holds them."""
     shared = _flattened(tags, tags)
     for groups in tags.items("SharedFunctionalGroupsSequence"):
-        shared = _flattened(shared, groups)
-    frames = tags.items("PerFrameFunctionalGroupsSequence")
-    first = next(frames, None)
-    if first is None:
+        shared = _flattened(shared, groups, groups)
+    if "PerFrameFunctionalGroupsSequence" not in tags:
         yield shared
-        return
-    yield _flattened(shared, first)
-    for groups in frames:
-        yield _flattened(shared, groups)
+    for groups in tags.items("PerFrameFunctionalGroupsSequence"):
+        yield _flattened(shared, groups, groups)
 
 
-def _flattened(tags: Tags, groups: Tags) -> Tags:
-    for name in _FUNCTIONAL_GROUPS:
-        for item in groups.items(name):
-            tags |= item
-            break
-    if siemens := groups.private(*_SIEMENS_FRAME, 0xFE):
-        for item in groups.items(siemens):
-            tags |= item
-    return tags
+def _flattened(tags: Tags, groups: Tags, *layers: Tags) -> Tags:
+    """`tags` under the first item of each functional group."""
+    siemens = groups.private(*_SIEMENS_FRAME, 0xFE)
+    names = [name for name in (*_FUNCTIONAL_GROUPS, siemens) if name in groups.elements]
+    items = [item for name in names if name for item in islice(groups.items(name), 1)]
+    return tags.overlaid([*layers, *items]) if layers or items else tags
 
 
 def series_info(tags: Tags) -> SeriesInfo:
     manufacturer = tags.text("Manufacturer")
     image_type = _image_type(tags)
+    corrected_axes = _distortion_corrected_axes(tags, image_type)
     return SeriesInfo(
         patient=Patient(
             id=tags.text("PatientID"),
@@ -97,31 +99,33 @@ def series_info(tags: Tags) -> SeriesInfo:
         energy_kev=tags.number("MonoenergeticEnergyEquivalent") or None,
         sequence_name=tags.text("SequenceName", "PulseSequenceName"),
         scanning_sequence=tags.codes("ScanningSequence", "EchoPulseSequence"),
+        scan_options=tags.codes("ScanOptions", "SpectrallySelectedSuppression"),
         # Scanners write 0 for a time that does not apply.
         echo_time_ms=tags.number("EffectiveEchoTime", "EchoTime") or None,
         repetition_time_ms=tags.number("RepetitionTime") or None,
         inversion_time_ms=tags.number("InversionTimes", "InversionTime") or None,
         field_strength_t=tags.number("MagneticFieldStrength") or None,
-        distortion_corrected=_distortion_corrected(tags, image_type),
+        distortion_corrected=None if corrected_axes is None else corrected_axes > 0,
+        distortion_corrected_in_3d=None if corrected_axes is None else corrected_axes == 3,
     )
 
 
 def _image_type(tags: Tags) -> tuple[str, ...]:
-    """The standard's values, then those that Siemens XA keeps in a private attribute."""
+    """The standard's values, then those that Enhanced objects keep elsewhere."""
     standard = tags.codes("FrameType", "ImageType")
-    private = tags.private(*_SIEMENS_FRAME, 0x75)
-    extra = (*(tags.codes(private) if private else ()), *tags.codes("ComplexImageComponent"))
-    return standard + tuple(code for code in extra if code not in standard)
+    extra = tags.codes("ComplexImageComponent")
+    if siemens := tags.private(*_SIEMENS_FRAME, 0x75):
+        extra += tags.codes(siemens)
+    if philips := tags.private(*_PHILIPS_FRAME, 0x0F):
+        for item in tags.items(philips):
+            extra += item.codes("ImageType")
+    return standard + tuple(code for code in dict.fromkeys(extra) if code not in standard)
 
 
-def _distortion_corrected(tags: Tags, image_type: tuple[str, ...]) -> bool | None:
-    philips = tags.private(*_PHILIPS_SERIES, 0xA9)
-    # NONE in the image type is about the contrast.
-    marks = {*image_type} - {"NONE", "2D", "3D", "FULL"}
-    marks.update(tags.codes(philips) if philips else ())
-    if marks & _CORRECTED:
-        return True
-    return False if marks & _UNCORRECTED else None
+def _distortion_corrected_axes(tags: Tags, image_type: tuple[str, ...]) -> int | None:
+    if philips := tags.private(*_PHILIPS_SERIES, 0xA9):
+        return _PHILIPS_CORRECTIONS.get(tags.text(philips))
+    return next((axes for mark, axes in _SIEMENS_CORRECTIONS.items() if mark in image_type), None)
 
 
 def _coded_contrast_agent(tags: Tags) -> str:
@@ -136,11 +140,7 @@ def _acquired_at(tags: Tags) -> datetime | None:
         ("SeriesDate", "SeriesTime"),
         ("StudyDate", "StudyTime"),
     ):
-        # Older files separate the parts, as in 2011.07.08 and 10:30:00.
-        found = re.match(
-            r"(\d{4})[-.]?(\d\d)[-.]?(\d\d)(\d\d)?:?(\d\d)?:?(\d\d)?", "".join(map(tags.text, names))
-        )
-        if found and tags.text(names[0]):
+        if tags.text(names[0]) and (found := _DATE_TIME.match("".join(map(tags.text, names)))):
             year, month, day, hour, minute, second = map(int, found.groups("0"))
             with suppress(ValueError):
                 return datetime(year, month, day, hour, minute, second)

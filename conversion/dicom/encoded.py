@@ -1,6 +1,7 @@
 """A DICOM file opened as far as its pixel data, which is located but not read."""
 
 import mmap
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -22,18 +23,19 @@ from conversion.errors import InputError
 
 Content = bytes | mmap.mmap
 
-PIXEL_KEYWORDS = {0x7FE00010: "PixelData", 0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData"}
 PREAMBLE_BYTES = 132
+_PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_FIRST_TAG = re.compile(rb"[\x02\x08]\0[\0-\x16]\0")
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _PARSER_ERRORS = (
     BytesLengthException,
     EOFError,
     InvalidDicomError,
     LookupError,
-    NotImplementedError,
     OSError,
-    RecursionError,
+    RuntimeError,
+    TypeError,
     ValueError,
     struct.error,
     zlib.error,
@@ -42,17 +44,17 @@ _PARSER_ERRORS = (
 
 @dataclass(frozen=True, slots=True)
 class EncodedObject:
-    """`pixels` holds the value of the attribute `pixel_keyword`, and is empty if absent or cut short."""
+    """`pixels` is the value of PixelData, and is empty if that is absent or cut short."""
 
     tags: Tags
     transfer_syntax: str
-    pixel_keyword: str
     pixels: memoryview
+    is_compressed: bool
 
 
 def looks_like_dicom(start: bytes) -> bool:
     """Whether a file's first bytes are a preamble, or the bare data set that some archives export."""
-    return start[128:132] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0")
+    return start[128:132] == b"DICM" or _FIRST_TAG.match(start) is not None
 
 
 def map_file(path: Path) -> Content:
@@ -83,10 +85,10 @@ def open_object(content: Content) -> EncodedObject:
         limits.refuse_excess("The inflated object", len(content), limits.MAX_DECODED_BYTES, "bytes")
     little_endian = syntax != uid.ExplicitVRBigEndian
     implicit = _is_implicit(content, offset)
-    elements, offset = _elements(content, offset, stop_tag=min(PIXEL_KEYWORDS), little_endian=little_endian)
-    tags = Tags(elements, _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet")))
-    keyword, pixels = _pixels(content, offset, implicit=implicit, little_endian=little_endian)
-    return EncodedObject(tags, syntax, keyword, pixels)
+    elements, offset = _elements(content, offset, stop_tag=_PIXEL_DATA, little_endian=little_endian)
+    tags = Tags(meta | elements, _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet")))
+    pixels, is_compressed = _pixels(content, offset, implicit=implicit, little_endian=little_endian)
+    return EncodedObject(tags, syntax, pixels, is_compressed)
 
 
 @lru_cache(maxsize=32)
@@ -112,12 +114,13 @@ def _elements(
     return {int(element.tag): element for element in found}, stream.tell()
 
 
-def _pixels(content: Content, offset: int, *, implicit: bool, little_endian: bool) -> tuple[str, memoryview]:
+def _pixels(content: Content, offset: int, *, implicit: bool, little_endian: bool) -> tuple[memoryview, bool]:
     layout = ("<" if little_endian else ">") + ("HHL" if implicit else "HH4xL")
     start = offset + struct.calcsize(layout)
     if start <= len(content):
         group, element, length = struct.unpack_from(layout, content, offset)
-        end = content.rfind(_END_OF_FRAGMENTS, start) if length == _UNDEFINED_LENGTH else start + length
-        if (keyword := PIXEL_KEYWORDS.get(group << 16 | element)) and start <= end <= len(content):
-            return keyword, memoryview(content)[start:end]
-    return "", memoryview(b"")
+        is_compressed = length == _UNDEFINED_LENGTH
+        end = content.rfind(_END_OF_FRAGMENTS, start) if is_compressed else start + length
+        if group << 16 | element == _PIXEL_DATA and start <= end <= len(content):
+            return memoryview(content)[start:end], is_compressed
+    return memoryview(b""), False

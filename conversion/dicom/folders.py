@@ -1,13 +1,14 @@
 """Finds and picks volumes among the files and folders that a user names."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conversion.dicom import limits
 from conversion.dicom.encoded import PREAMBLE_BYTES, looks_like_dicom, refusing_damage
-from conversion.dicom.header import read_header
+from conversion.dicom.header import Header, IncompleteImageError, read_header
 from conversion.dicom.patterns import RolePatterns, load_patterns
 from conversion.dicom.split import split_stacks
 from conversion.dicom.stack import Stack
@@ -19,13 +20,31 @@ if TYPE_CHECKING:
 
 
 def find_files(paths: Iterable[Path]) -> list[Path]:
-    """The DICOM files at or below these paths, whatever their names. A DICOMDIR only repeats them."""
+    """The DICOM files at or below these paths, whatever their names. A DICOMDIR stands for its folder."""
+    visited: set[Path] = set()
     found: set[Path] = set()
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-        found.update(path.absolute().rglob("*") if path.is_dir() else [path.absolute()])
-    return sorted(file for file in found if file.name.upper() != "DICOMDIR" and _is_dicom(file))
+        start = path.parent if path.name.upper() == "DICOMDIR" else path
+        found.update(_files_below(start.absolute(), visited) if start.is_dir() else [start.absolute()])
+    return sorted((file for file in found if file.name.upper() != "DICOMDIR" and _is_dicom(file)), key=str)
+
+
+def _files_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Follows links, but enters no folder twice."""
+    if (target := folder.resolve()) in visited:
+        return
+    visited.add(target)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from error
+    for entry in entries:
+        if entry.is_dir():
+            yield from _files_below(folder / entry.name, visited)
+        else:
+            yield folder / entry.name
 
 
 def _is_dicom(path: Path) -> bool:
@@ -36,8 +55,18 @@ def _is_dicom(path: Path) -> bool:
 
 
 def find_stacks(paths: Iterable[Path], patterns: RolePatterns) -> list[Stack]:
-    """Every stack at or below these paths. A damaged file is refused, since it may be an end slice."""
-    return split_stacks(map(read_header, find_files(paths)), patterns)
+    """Every stack at or below these paths."""
+    return split_stacks(map(_header_or_remains, find_files(paths)), patterns)
+
+
+def _header_or_remains(path: Path) -> Header:
+    """A damaged file is never skipped, since an end slice leaves no gap. It spoils its stack, if known."""
+    try:
+        return read_header(path)
+    except IncompleteImageError as error:
+        if not error.header.columns or error.header.groups[0].pixel_spacing_mm is None:
+            raise
+        return error.header
 
 
 def stacks_by_role(stacks: Sequence[Stack], roles: Iterable[Role]) -> dict[Role, Stack]:

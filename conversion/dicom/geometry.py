@@ -1,28 +1,31 @@
 """From slice positions to a regular grid, and what is wrong with the positions."""
 
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from conversion.dicom.gaps import (
+    JITTER_MM,
+    SAME_POSITION_MM,
+    Floats,
+    finest_spacing_mm,
+    is_even,
+    missing_slices,
+)
+from conversion.dicom.stack import Resampling
 from conversion.grid import Grid, as_vector
 
-JITTER_MM = 0.11
-"""Positions that were rounded to 0.1 mm stray this far from their line."""
-SAME_POSITION_MM = 0.02
 COSINE_TOLERANCE = 2e-4
 """A tenth of a millimetre across a 500 mm image."""
-SUSTAINED_GAPS = 3
-MISSING_SLICE_RATIO = 1.5
-
-Floats = NDArray[np.float64]
+_SKEW_TOLERANCE = 2e-3
+"""Direction cosines that were rounded to three decimals are this far from orthonormal."""
 
 
 def plane_axes(orientation: ArrayLike) -> Floats | None:
     """Orthonormal rows: along an image row, down a column, and their normal. None if skewed."""
     along, down = np.reshape(np.asarray(orientation, dtype=float), (2, 3))
-    if not np.allclose([along @ along, down @ down, along @ down], [1, 1, 0], atol=5e-3):
+    if not np.allclose([along @ along, down @ down, along @ down], [1, 1, 0], rtol=0, atol=_SKEW_TOLERANCE):
         return None
     along = along / np.linalg.norm(along)
     down = down - along * (along @ down)
@@ -46,11 +49,6 @@ class Planes:
         return (self.positions_mm - self.positions_mm[0]) @ self.axes[2]
 
     @property
-    def is_even(self) -> bool:
-        depths_mm = self.depths_mm
-        return bool(np.abs(depths_mm - np.linspace(0, depths_mm[-1], len(depths_mm))).max() <= JITTER_MM)
-
-    @property
     def is_one_plane(self) -> bool:
         return bool(self.depths_mm[-1] <= SAME_POSITION_MM)
 
@@ -65,7 +63,7 @@ class Planes:
                 "Send one reconstruction to a series."
             ]
         problems = []
-        if missing := _missing_slices(gaps_mm, stated_spacing_mm):
+        if missing := missing_slices(gaps_mm, stated_spacing_mm):
             index, spacing_mm = missing[0]
             problems.append(
                 f"Slices are missing: a gap of {gaps_mm[index]:.3g} mm between {self._place(index)} and "
@@ -81,13 +79,13 @@ class Planes:
             )
         return problems
 
-    def even_grid(self) -> Grid:
+    def _even_grid(self) -> Grid:
         """The planes at an even spacing, which is their finest sustained one. A tilt leaves it sheared."""
         count, length_mm = len(self.positions_mm), float(self.depths_mm[-1])
         step_mm = self.axes[2]
         if not self.is_one_plane:
-            if not self.is_even:
-                count = max(round(length_mm / _finest_spacing_mm(np.diff(self.depths_mm))), 1) + 1
+            if not is_even(self.depths_mm):
+                count = max(round(length_mm / finest_spacing_mm(np.diff(self.depths_mm))), 1) + 1
             is_sheared = np.abs((self._step_per_mm - self.axes[2]) * length_mm).max() > JITTER_MM
             step_mm = (self._step_per_mm if is_sheared else self.axes[2]) * length_mm / (count - 1)
         spacing_mm = float(np.linalg.norm(step_mm))
@@ -99,22 +97,33 @@ class Planes:
             tuple(direction.ravel().tolist()),
         )
 
-    def grid(self, *, upright: bool) -> Grid:
-        """An orthogonal grid that covers the planes. `upright` turns it to the nearest patient axes."""
-        source = self.even_grid()
-        axes = self.axes
-        if upright and np.array_equal(np.round(axes) @ np.round(axes).T, np.eye(3)):
-            axes = np.round(axes) + 0.0
-        direction = tuple(axes.T.ravel().tolist())
+    def grid(self, *, upright: bool) -> tuple[Grid, Resampling | None]:
+        """An orthogonal grid that covers the planes, and why they do not lie on it, if they do not.
+
+        `upright` turns the grid to the nearest patient axes.
+        """
+        source = self._even_grid()
+        axes, nearest = self.axes, np.round(self.axes) + 0.0
+        if upright and np.array_equal(nearest @ nearest.T, np.eye(3)):
+            axes = nearest
+        direction = tuple((axes.T.ravel() + 0.0).tolist())
+        faults = [] if is_even(self.depths_mm) else ["unevenly spaced"]
         if np.allclose(source.direction, direction, rtol=0, atol=COSINE_TOLERANCE):
-            return replace(source, direction=direction)
+            grid = replace(source, direction=direction)
+        else:
+            grid = self._covering_grid(source, axes)
+            tilt_deg = np.degrees(np.arccos(min(self.axes[2] @ source.direction[2::3], 1)))
+            faults.append(f"tilted by {tilt_deg:.1f} degrees" if tilt_deg >= 0.05 else "oblique")
+        return grid, Resampling(reason=" and ".join(faults), even_grid=source) if faults else None
+
+    def _covering_grid(self, source: Grid, axes: Floats) -> Grid:
         step_mm = abs(float(source.patient_from_index[:3, 2] @ axes[2]))
         spacing_mm = as_vector([*self.pixel_spacing_mm, step_mm])
         corners = (source.corners_mm - source.origin_mm) @ axes.T / spacing_mm
         first, last = np.floor(corners.min(axis=0) + 0.01), np.ceil(corners.max(axis=0) - 0.01)
         columns, rows, slices = (last - first + 1).astype(int).tolist()
         origin_mm = as_vector(source.origin_mm + (first * spacing_mm) @ axes)
-        return Grid((slices, rows, columns), spacing_mm, origin_mm, direction)
+        return Grid((slices, rows, columns), spacing_mm, origin_mm, tuple((axes.T.ravel() + 0.0).tolist()))
 
     @property
     def _step_per_mm(self) -> Floats:
@@ -124,39 +133,3 @@ class Planes:
     def _place(self, index: int) -> str:
         axis = int(np.abs(self.axes[2]).argmax())
         return f"{'xyz'[axis]} = {self.positions_mm[index, axis]:.2f}"
-
-
-def _runs(gaps_mm: Floats) -> list[list[int]]:
-    """The indices of the gaps, cut wherever the spacing changes."""
-    tolerance_mm = np.minimum(2 * JITTER_MM, 0.3 * np.minimum(gaps_mm[1:], gaps_mm[:-1]))
-    labels = np.cumsum([0, *(np.abs(np.diff(gaps_mm)) > tolerance_mm)])
-    return [list(run) for _, run in groupby(range(len(gaps_mm)), labels.__getitem__)]
-
-
-def _finest_spacing_mm(gaps_mm: Floats) -> float:
-    gaps_mm = gaps_mm[gaps_mm > SAME_POSITION_MM] if gaps_mm.max() > SAME_POSITION_MM else gaps_mm
-    sustained_mm = [gaps_mm[run].mean() for run in _runs(gaps_mm) if len(run) >= SUSTAINED_GAPS]
-    return float(min(sustained_mm, default=gaps_mm.min()))
-
-
-def _missing_slices(gaps_mm: Floats, stated_spacing_mm: float | None) -> list[tuple[int, float]]:
-    """Each gap that is too wide, with the spacing that was expected there.
-
-    A spacing that is sustained is deliberate, unless the headers state a finer one for every slice.
-    Any other gap is measured against the sustained spacings on either side of it.
-    """
-    expected_mm = np.full(len(gaps_mm), np.nan)
-    for run in _runs(gaps_mm):
-        if len(run) >= SUSTAINED_GAPS:
-            expected_mm[run] = gaps_mm[run].mean()
-    sustained = np.flatnonzero(~np.isnan(expected_mm))
-    if sustained.size:
-        after = np.searchsorted(sustained, np.arange(len(gaps_mm)))
-        neighbours = sustained[np.clip([after - 1, after], 0, sustained.size - 1)]
-        expected_mm = np.where(np.isnan(expected_mm), expected_mm[neighbours].max(axis=0), expected_mm)
-    else:
-        expected_mm[:] = gaps_mm.min()
-    if stated_spacing_mm:
-        expected_mm = np.minimum(expected_mm, stated_spacing_mm)
-    too_wide = np.flatnonzero(gaps_mm > MISSING_SLICE_RATIO * expected_mm)
-    return [(int(index), float(expected_mm[index])) for index in too_wide]

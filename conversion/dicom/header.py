@@ -1,6 +1,8 @@
 """What one DICOM object says about itself, without its pixels."""
 
 import re
+from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from pydicom import uid
 from conversion.dicom import limits
 from conversion.dicom.attributes import frame_tags, series_info
 from conversion.dicom.encoded import Content, EncodedObject, map_file, open_object, refusing_damage
-from conversion.dicom.series import SeriesInfo
+from conversion.dicom.series import OWN_MANUFACTURER, SeriesInfo
 from conversion.dicom.tags import Tags
 from conversion.errors import InputError
 from conversion.grid import Vector
@@ -36,7 +38,6 @@ LOSSLESS_SYNTAXES = (
     uid.ImplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
 )
-_VOLUME_CLASSES = frozenset((*SCAN_CLASSES, uid.ParametricMapStorage))
 # These may hold either kind of compression, so only LossyImageCompression can clear them.
 _EITHER_SYNTAXES = (uid.JPEG2000, uid.HTJ2K)
 # Leading zeros break the standard's rule, but old scanners write them and they do no harm.
@@ -84,6 +85,12 @@ class Header(BaseModel, frozen=True):
         return self.groups[0].info
 
 
+class IncompleteImageError(InputError):
+    """An image's pixels are missing or cut short. `header` lists that among its problems."""
+
+    header: Header
+
+
 def read_header(path: Path) -> Header:
     return parse_header(map_file(path), path)
 
@@ -98,40 +105,52 @@ def parse_header(content: Content, path: Path) -> Header:
     with refusing_damage(path):
         encoded = open_object(content)
         tags = encoded.tags
-        sop_class_uid = tags.text("SOPClassUID")
-        rows, columns = tags.integer("Rows") or 0, tags.integer("Columns") or 0
-        if sop_class_uid in _VOLUME_CLASSES:
-            frames = _frames_within_limits(encoded, path)
+        if not (sop_class_uid := tags.text("SOPClassUID", "MediaStorageSOPClassUID")):
+            raise ValueError("it has no SOP class")
+        is_own_map = (
+            sop_class_uid == uid.ParametricMapStorage and tags.text("Manufacturer") == OWN_MANUFACTURER
+        )
+        is_complete = True
+        if sop_class_uid in SCAN_CLASSES or is_own_map:
+            _refuse_invalid_uids(tags, path)
+            decoded_bytes = _decoded_bytes_within_limits(tags, path)
+            is_complete = len(encoded.pixels) >= (1 if encoded.is_compressed else decoded_bytes) > 0
+            frames = list(islice(frame_tags(tags), limits.MAX_FRAMES + 1))
             groups, problems = _groups(frames), _problems(encoded, frames)
-            for keyword in ("SOPInstanceUID", "SeriesInstanceUID"):
-                if not _UID.fullmatch(value := tags.text(keyword)):
-                    raise InputError(f"The {keyword} {value[:80]!r} of {path} is not a UID. Export it again.")
         else:
             groups, problems = (FrameGroup(**_shared_fields(tags), frames=()),), ()
-        return Header(
+        header = Header(
             path=path,
             sop_class_uid=sop_class_uid,
             sop_instance_uid=tags.text("SOPInstanceUID"),
             transfer_syntax_uid=encoded.transfer_syntax,
-            rows=rows,
-            columns=columns,
+            rows=tags.integer("Rows") or 0,
+            columns=tags.integer("Columns") or 0,
             groups=groups,
             problems=problems,
         )
+    if not is_complete:
+        error = IncompleteImageError(
+            f"The pixels of {path} are missing or cut short. Export or send it again."
+        )
+        error.header = header.model_copy(update={"problems": (str(error),)})
+        raise error
+    return header
 
 
-def _frames_within_limits(encoded: EncodedObject, path: Path) -> list[Tags]:
-    tags = encoded.tags
+def _refuse_invalid_uids(tags: Tags, path: Path) -> None:
+    for keyword in ("SOPInstanceUID", "SeriesInstanceUID"):
+        if not _UID.fullmatch(value := tags.text(keyword)):
+            raise InputError(f"The {keyword} {value[:80]!r} of {path} is not a UID. Export or send it again.")
+
+
+def _decoded_bytes_within_limits(tags: Tags, path: Path) -> int:
     count = tags.integer("NumberOfFrames") or 1
     limits.refuse_excess(str(path), count, limits.MAX_FRAMES, "frames")
-    decoded_bytes = count * (tags.integer("BitsAllocated") or 0) // 8
-    for keyword in ("Rows", "Columns", "SamplesPerPixel"):
-        decoded_bytes *= tags.integer(keyword) or int(keyword == "SamplesPerPixel")
+    frame_bits = prod(tags.integer(keyword) or 0 for keyword in ("Rows", "Columns", "BitsAllocated"))
+    decoded_bytes = count * (tags.integer("SamplesPerPixel") or 1) * frame_bits // 8
     limits.refuse_excess(str(path), decoded_bytes, limits.MAX_DECODED_BYTES, "bytes once decoded")
-    is_compressed = encoded.transfer_syntax.startswith(("1.2.840.10008.1.2.4", uid.RLELossless))
-    if decoded_bytes <= 0 or len(encoded.pixels) < (1 if is_compressed else decoded_bytes):
-        raise InputError(f"The pixel data of {path} is missing or cut short. Export or send it again.")
-    return list(frame_tags(tags))
+    return decoded_bytes
 
 
 def _shared_fields(tags: Tags) -> dict[str, Any]:
@@ -159,7 +178,7 @@ def _groups(frames: list[Tags]) -> tuple[FrameGroup, ...]:
         position_mm = tags.numbers("ImagePositionPatient")
         members.setdefault(tuple(_shared_fields(tags).items()), []).append(
             Frame(
-                index=None if tags.number("NumberOfFrames") is None else index,
+                index=index if "PerFrameFunctionalGroupsSequence" in tags else None,
                 position_mm=position_mm if len(position_mm) == 3 else None,
             )
         )
@@ -170,16 +189,27 @@ def _problems(encoded: EncodedObject, frames: list[Tags]) -> tuple[str, ...]:
     tags, syntax = encoded.tags, encoded.transfer_syntax
     problems = []
     lossy = tags.text("LossyImageCompression")
-    if lossy == "01" or any(frame.text("LossyImageCompression") == "01" for frame in frames):
+    if any(frame.text("LossyImageCompression") == "01" for frame in frames):
         problems.append("The images have been through lossy compression. Send the originals.")
     elif syntax not in LOSSLESS_SYNTAXES and not (syntax in _EITHER_SYNTAXES and lossy == "00"):
         problems.append(f"The transfer syntax {uid.UID(syntax).name} may be lossy. Send the originals.")
     if (photometric := tags.text("PhotometricInterpretation")) not in ("MONOCHROME1", "MONOCHROME2"):
         problems.append(f"The pixels are {photometric!r}, not grey values. Send the original images.")
+    allocated, stored, high = map(tags.integer, ("BitsAllocated", "BitsStored", "HighBit"))
+    if (
+        allocated not in (8, 16, 32)
+        or not 0 < (stored or 0) <= allocated
+        or high not in (None, (stored or 0) - 1)
+    ):
+        problems.append(
+            f"Pixels of {stored} bits in {allocated} with high bit {high} cannot be read. Export them again."
+        )
     if (count := tags.integer("NumberOfFrames") or 1) != len(frames):
         problems.append(f"An object has {count} frames but describes {len(frames)}. Export it again.")
     if tags.text("Modality") == "CT" and not all(
         frame.number("RescaleSlope") and frame.number("RescaleIntercept") is not None for frame in frames
     ):
         problems.append("The rescale slope or intercept is missing, so HU are unknown. Export it again.")
+    if "ModalityLUTSequence" in tags:
+        problems.append("The values pass through a modality LUT. Export them with a slope and an intercept.")
     return tuple(problems)

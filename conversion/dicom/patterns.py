@@ -14,7 +14,18 @@ from conversion.errors import InputError
 from conversion.terms import Role
 
 DEFAULT_PATTERNS_FILE = Path(__file__).with_name("patterns.toml")
-_WORD_FIELDS = ("name", "image_type", "sequence", "filter", "value_label", "manufacturer", "model", "plane")
+_WORD_FIELDS = (
+    "name",
+    "image_type",
+    "sequence",
+    "scan_options",
+    "filter",
+    "kernel",
+    "value_label",
+    "manufacturer",
+    "model",
+    "plane",
+)
 _RANGE_FIELDS = ("kvp", "energy_kev", "echo_time_ms", "repetition_time_ms", "inversion_time_ms")
 
 Words = re.Pattern[str] | None
@@ -30,7 +41,9 @@ class Pattern(BaseModel, frozen=True, extra="forbid"):
     name: Words = None
     image_type: Words = None
     sequence: Words = None
+    scan_options: Words = None
     filter: Words = None
+    kernel: Words = None
     value_label: Words = None
     manufacturer: Words = None
     model: Words = None
@@ -78,7 +91,9 @@ class RolePatterns(BaseModel, frozen=True, extra="forbid"):
             "name": info.description or info.protocol,
             "image_type": " ".join(info.image_type),
             "sequence": " ".join((info.sequence_name, *info.scanning_sequence)),
+            "scan_options": " ".join(info.scan_options),
             "filter": info.filter_type,
+            "kernel": info.kernel,
             "value_label": info.value_label,
             "manufacturer": info.scanner.manufacturer,
             "model": info.scanner.model,
@@ -90,6 +105,12 @@ class RolePatterns(BaseModel, frozen=True, extra="forbid"):
                 reason = f"{pattern.reason} ({', '.join(found)})" if found else pattern.reason
                 return None if pattern.role == "none" else pattern.role, reason
         return None, "no pattern matches it"
+
+
+def site_patterns(home_folder: Path) -> RolePatterns:
+    """The patterns in a node's home folder, or the shipped ones if it has none."""
+    path = home_folder.expanduser() / DEFAULT_PATTERNS_FILE.name
+    return load_patterns(path if path.exists() else DEFAULT_PATTERNS_FILE)
 
 
 def load_patterns(path: Path = DEFAULT_PATTERNS_FILE) -> RolePatterns:

@@ -69,8 +69,10 @@ class SeriesInfo(BaseModel, frozen=True):
 
     sequence_name: str = ""
     scanning_sequence: tuple[str, ...] = ()
+    scan_options: tuple[str, ...] = ()
     echo_time_ms: float | None = None
     repetition_time_ms: float | None = None
     inversion_time_ms: float | None = None
     field_strength_t: float | None = None
     distortion_corrected: bool | None = None
+    distortion_corrected_in_3d: bool | None = None

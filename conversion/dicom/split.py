@@ -3,17 +3,21 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import groupby
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from conversion.dicom import limits
-from conversion.dicom.geometry import COSINE_TOLERANCE, SAME_POSITION_MM, Planes, plane_axes
+from conversion.dicom.gaps import SAME_POSITION_MM
+from conversion.dicom.geometry import COSINE_TOLERANCE, Planes, plane_axes
 from conversion.dicom.header import Frame, FrameGroup, Header
 from conversion.dicom.patterns import RolePatterns
 from conversion.dicom.series import SeriesInfo
 from conversion.dicom.stack import Slice, Stack
 from conversion.grid import Grid
+from conversion.terms import Role
 
 _NO_GEOMETRY = "The position, orientation or pixel spacing is missing or invalid. Export the series again."
 
@@ -40,7 +44,27 @@ def split_stacks(headers: Iterable[Header], patterns: RolePatterns) -> list[Stac
                 key = _key((identity, [round(value, 2) + 0.0 for value in _plane(run[0].group)]), taken)
                 taken.add(key)
                 stacks.append(_stack(key, run, patterns))
-    return sorted(stacks, key=lambda stack: (stack.info.number or 0, stack.info.series_uid, stack.key))
+    stacks.sort(key=lambda stack: (stack.info.number or 0, stack.info.series_uid, stack.key))
+    return [
+        stack
+        for _, series in groupby(stacks, lambda stack: stack.info.series_uid)
+        for stack in _with_energy_roles(list(series))
+    ]
+
+
+def _with_energy_roles(series: list[Stack]) -> list[Stack]:
+    """Two plain CT stacks of one series at different tube voltages are a dual-energy pair."""
+    pair = sorted((stack for stack in series if stack.role is Role.CT), key=lambda stack: stack.info.kvp or 0)
+    if len(pair) != 2 or not 0 < (pair[0].info.kvp or 0) < (pair[1].info.kvp or 0):
+        return series
+    reason = f"its series holds {pair[0].info.kvp:g} kV and {pair[1].info.kvp:g} kV"
+    roles = {pair[0].key: Role.CT_LOW, pair[1].key: Role.CT_HIGH}
+    return [
+        stack.model_copy(update={"role": roles[stack.key], "role_reason": reason})
+        if stack.key in roles
+        else stack
+        for stack in series
+    ]
 
 
 def _distinct(headers: Iterable[Header]) -> Iterator[Header]:
@@ -69,7 +93,7 @@ def _identity(image: _Image) -> Hashable:
     """What all the slices of one stack have in common, apart from their plane."""
     info = image.group.info
     return (
-        (info.series_uid, info.frame_uid, info.patient.id, info.patient.issuer, info.patient.birth_date),
+        (info.series_uid, info.frame_uid, *vars(info.patient).values()),
         (info.modality, info.description, info.image_type, info.value_label, image.group.part),
         (info.kvp, info.filter_type, info.kernel, info.energy_kev, info.echo_time_ms, info.inversion_time_ms),
         (image.header.rows, image.header.columns),
@@ -127,6 +151,7 @@ def _stack(key: str, images: list[_Image], patterns: RolePatterns) -> Stack:
         info = _stack_info(images)
         role, reason = None, "it has no geometry"
         grid = Grid((len(images), header.rows, header.columns), (1.0, 1.0, 1.0))
+        resampling = None
         problems.append(_NO_GEOMETRY)
     else:
         positions_mm = np.array([image.frame.position_mm for image in images])
@@ -139,10 +164,9 @@ def _stack(key: str, images: list[_Image], patterns: RolePatterns) -> Stack:
             role, reason = None, "it is not a volume"
         problems += planes.problems(stated_spacing_mm=_stated_spacing_mm(images))
         # A CT's grid is also that of the maps, and planning systems take only axial ones.
-        grid = planes.grid(upright=info.modality == "CT" and not info.own_output)
-    if too_large := limits.excess(
-        "The volume", int(np.prod(grid.shape, dtype=float)), limits.MAX_VOXELS, "voxels"
-    ):
+        grid, resampling = planes.grid(upright=info.modality == "CT" and not info.own_output)
+    voxel_count = max(prod(grid.shape), len(images) * header.rows * header.columns)
+    if too_large := limits.excess("The volume", voxel_count, limits.MAX_VOXELS, "voxels"):
         problems.append(too_large)
     return Stack(
         key=key,
@@ -152,6 +176,7 @@ def _stack(key: str, images: list[_Image], patterns: RolePatterns) -> Stack:
         grid=grid,
         slices=tuple(_slice(image) for image in images),
         problems=tuple(problems),
+        resampling=resampling,
     )
 
 

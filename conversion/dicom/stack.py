@@ -20,6 +20,13 @@ class Slice(BaseModel, frozen=True):
     position_mm: Vector
 
 
+class Resampling(BaseModel, frozen=True):
+    """Why a stack is interpolated. `even_grid` is its slices at an even spacing, sheared by any tilt."""
+
+    reason: str
+    even_grid: Grid
+
+
 class Stack(BaseModel, frozen=True):
     """One regular stack of a series, with at most one role.
 
@@ -34,6 +41,13 @@ class Stack(BaseModel, frozen=True):
     grid: Grid
     slices: tuple[Slice, ...]
     problems: tuple[str, ...] = ()
+    resampling: Resampling | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Slices, rows and columns as they were sent."""
+        grid = self.grid if self.resampling is None else self.resampling.even_grid
+        return len(self.slices), *grid.shape[1:]
 
     @property
     def usable(self) -> bool:

@@ -6,7 +6,7 @@ than the parsing does, and warns about values that scanners send every day.
 
 import math
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -33,10 +33,16 @@ class Tags:
     def of(cls, dataset: Dataset, encodings: list[str]) -> "Tags":
         return cls({int(tag): element for tag, element in dataset.items()}, encodings)
 
-    def __or__(self, other: "Tags") -> "Tags":
-        """Both sets of attributes. `other` wins wherever it has a value."""
-        stated = {tag: element for tag, element in other.elements.items() if element.value}
+    def overlaid(self, layers: Iterable["Tags"]) -> "Tags":
+        """These attributes and the layers'. A later layer wins wherever it has a value."""
+        stated = {
+            tag: element for layer in layers for tag, element in layer.elements.items() if element.value
+        }
         return Tags({**self.elements, **stated}, self.encodings)
+
+    def __contains__(self, name: str | int) -> bool:
+        element = self._find(name)
+        return element is not None and bool(element.value)
 
     def text(self, *names: str | int) -> str:
         """The first of these attributes that has a value."""
