@@ -98,6 +98,8 @@ def _one_pixel_slice(template: Dataset, grid: Grid, index: int) -> Dataset:
 
 def _slice_order(dataset: Dataset, grid: Grid) -> list[int]:
     """The slice that each frame shows, since highdicom chooses their order."""
+    if grid.shape[0] == 1:
+        return [0]
     positions_mm = [
         frame.PlanePositionSequence[0].ImagePositionPatient
         for frame in dataset.PerFrameFunctionalGroupsSequence

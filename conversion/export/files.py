@@ -27,7 +27,8 @@ def decimals(values: Iterable[float]) -> list[str]:
 def item(**attributes: object) -> Dataset:
     """A dataset of the attributes that the keywords name."""
     dataset = Dataset()
-    dataset.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from conversion.terms import Quantity
 
-MANUFACTURER = "rhonode"
 NOT_CLINICAL = "NOT FOR CLINICAL USE"
 
 

@@ -6,9 +6,10 @@ from datetime import datetime
 from highdicom.sr import CodedConcept
 from pydicom import Dataset
 
+from conversion.dicom.series import OWN_MANUFACTURER
 from conversion.dicom.stack import Stack
 from conversion.export.files import item, new_uid
-from conversion.export.identity import MANUFACTURER, NOT_CLINICAL, Identity
+from conversion.export.identity import NOT_CLINICAL, Identity
 from conversion.export.study import frame_uid, study_attributes, study_uid
 from conversion.provenance import Provenance
 
@@ -27,13 +28,13 @@ def new_series(
     dataset.SeriesDescription = identity.description(clinical=clinical)
     dataset.SeriesDate = dataset.ContentDate = dataset.InstanceCreationDate = f"{now:%Y%m%d}"
     dataset.SeriesTime = dataset.ContentTime = dataset.InstanceCreationTime = f"{now:%H%M%S}"
-    dataset.Manufacturer = MANUFACTURER
+    dataset.Manufacturer = OWN_MANUFACTURER
     dataset.ManufacturerModelName = dataset.StationName = dataset.DeviceSerialNumber = identity.device
     dataset.SoftwareVersions = provenance.software_version
     dataset.ContributingEquipmentSequence = [
         item(
             PurposeOfReferenceCodeSequence=[CodedConcept("109102", "DCM", "Processing Equipment")],
-            Manufacturer=MANUFACTURER,
+            Manufacturer=OWN_MANUFACTURER,
             SoftwareVersions=provenance.software_version,
             ContributionDescription=describe(provenance),
         )
@@ -43,20 +44,21 @@ def new_series(
 
 def spatial_attributes(sources: Sequence[Stack]) -> Dataset:
     """The first source's frame of reference, and the series of all sources."""
-    studies = {source.info.series_uid: study_uid(source) for source in sources if source.info.series_uid}
-    dataset = item(FrameOfReferenceUID=frame_uid(sources[0]), PositionReferenceIndicator="")
-    if studies:
-        dataset.RelatedSeriesSequence = [
+    studies = {source.info.series_uid: study_uid(source) for source in sources}
+    return item(
+        FrameOfReferenceUID=frame_uid(sources[0]),
+        PositionReferenceIndicator="",
+        RelatedSeriesSequence=[
             item(StudyInstanceUID=study, SeriesInstanceUID=series, PurposeOfReferenceCodeSequence=[])
             for series, study in studies.items()
-        ]
-    return dataset
+        ],
+    )
 
 
 def describe(provenance: Provenance) -> str:
     calibration = f", calibration {provenance.calibration}" if provenance.calibration else ""
     model = f"model {provenance.model_name} (SHA-256 {provenance.model_hash})"
-    return _cut(f"{MANUFACTURER} {provenance.software_version}, {model}{calibration}", _SHORT_TEXT_BYTES)
+    return _cut(f"{OWN_MANUFACTURER} {provenance.software_version}, {model}{calibration}", _SHORT_TEXT_BYTES)
 
 
 def comments(provenance: Provenance, *, clinical: bool) -> str:

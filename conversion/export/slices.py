@@ -33,11 +33,10 @@ def write_slices(series: Dataset, volume: Volume, folder: Path, *, stem: str) ->
 
 def plane_attributes(grid: Grid) -> Dataset:
     """The geometry and pixel layout that all slices share."""
-    row_direction, column_direction, _ = np.reshape(grid.direction, (3, 3)).T
     (slice_spacing,) = decimals(grid.spacing_mm[2:])
     return item(
         SpecificCharacterSet=UTF_8,
-        ImageOrientationPatient=decimals([*row_direction, *column_direction]),
+        ImageOrientationPatient=orientation(grid),
         PixelSpacing=decimals(grid.spacing_mm[1::-1]),
         SliceThickness=slice_spacing,
         SpacingBetweenSlices=slice_spacing,
@@ -50,6 +49,10 @@ def plane_attributes(grid: Grid) -> Dataset:
         HighBit=15,
         PixelRepresentation=1,
     )
+
+
+def orientation(grid: Grid) -> list[str]:
+    return decimals([*grid.direction[0::3], *grid.direction[1::3]])
 
 
 def slice_attributes(grid: Grid, index: int) -> Dataset:

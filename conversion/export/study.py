@@ -26,8 +26,8 @@ def study_attributes(source: Stack) -> Dataset:
         PatientSex=_one_of(header, "PatientSex", ("M", "F", "O")),
         StudyInstanceUID=study_uid(source),
         Laterality=_one_of(header, "Laterality", ("L", "R")),
+        **{keyword: _valid(header, keyword) for keyword in ("PatientBirthDate", *_STUDY_KEYWORDS)},
     )
-    dataset.update({keyword: _valid(header, keyword) for keyword in ("PatientBirthDate", *_STUDY_KEYWORDS)})
     if issuer := header.get("IssuerOfPatientID"):
         dataset.IssuerOfPatientID = issuer
     if description := _valid(header, "StudyDescription"):
@@ -61,7 +61,7 @@ def _read_first_header(source: Stack) -> Dataset:
         return dcmread(path, stop_before_pixels=True, force=True)
     except (OSError, InvalidDicomError) as error:
         raise InputError(
-            f"The source image {path} cannot be read, so its study is unknown: {error}. Send the series again."
+            f"The source image {path} cannot be read for its study: {error}. Send the series again."
         ) from error
 
 
@@ -78,4 +78,5 @@ def _valid(header: Dataset, keyword: str) -> str:
         validate_value(representation, value, config.RAISE)
     except ValueError:
         return ""
-    return value
+    # Anonymisers write years such as 0001, which validators refuse.
+    return "" if representation == "DA" and not value.startswith(("1", "2")) else value

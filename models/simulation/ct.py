@@ -15,6 +15,8 @@ _BEAMS = {Role.CT: BEAM_120_KVP, Role.CT_LOW: TWIN_BEAM_LOW, Role.CT_HIGH: TWIN_
 _NOISE_HU = {Role.CT: 8.0, Role.CT_LOW: 10.0, Role.CT_HIGH: 10.0}
 _SCANNER_RANGE_HU = (-1024, 3071)
 _SHORT_PATH_MM, _LONG_PATH_MM = 180.0, 380.0
+# Only metal gives longer paths, and there the straight line between those two no longer holds.
+_LONGEST_PATH_MM = 600.0
 _PATH_STRIDE = 4
 # Bone hardens a beam more than its attenuation alone suggests.
 _HARDENING_WEIGHT = 5.0
@@ -35,7 +37,8 @@ def ct_numbers(anatomy: TissueMap, palette: Palette, role: Role) -> Volume:
     voxels = np.empty(anatomy.grid.shape, np.float32)
     for slices in anatomy.grid.slabs(SLAB_SLICES):
         slab = anatomy.slab(slices)
-        share = (_path_mm(slab, powers) - _SHORT_PATH_MM) / (_LONG_PATH_MM - _SHORT_PATH_MM)
+        path_mm = _path_mm(slab, powers).clip(max=_LONGEST_PATH_MM)
+        share = (path_mm - _SHORT_PATH_MM) / (_LONG_PATH_MM - _SHORT_PATH_MM)
         voxels[slices] = blurred(slab.look_up(short) + share * slab.look_up(long - short))
     return Volume(voxels, anatomy.grid)
 

@@ -26,4 +26,4 @@ def _blend_weights(count: int, lengths: float) -> NDArray[np.float32]:
     positions = np.linspace(0, lengths, count)[:, None]
     distances = np.abs(positions - np.arange(-1, lengths + 2))
     weights = np.where(distances < 3, np.exp(-(distances**2)), 0)
-    return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
+    return np.asarray(weights / np.linalg.norm(weights, axis=1, keepdims=True), np.float32)

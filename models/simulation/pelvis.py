@@ -22,7 +22,7 @@ _COUCH_SHELL_MM = 3.5
 
 
 def grow_pelvis(rng: np.random.Generator, grid: Grid) -> TissueMap:
-    """The hips lie about the origin of the axial `grid`'s coordinates. The body runs on for 45 cm either way."""
+    """The hips lie about the origin of the axial `grid`'s frame. The body runs on for 45 cm either way."""
     parts = draw_parts(rng)
     usual_grade, gassiness = rng.uniform(0.35, 0.65), rng.uniform(-0.3, 0.3)
     bend_x, bend_y, fat, broad, fine = (SmoothField(rng, grid, length) for length in (70, 70, 90, 22, 6))
@@ -36,7 +36,7 @@ def grow_pelvis(rng: np.random.Generator, grid: Grid) -> TissueMap:
         )
         texture = 0.7 * (broad[slices] + fine[slices])
         painter = _Painter(parts, space, tissues[slices])
-        painter.paint_body(fat_mm=parts.fat_mm * (1 + 0.12 * fat[slices]), y_mm=y)
+        painter.paint_body(fat=fat[slices], y_mm=y)
         painter.paint_organs(gas=broad[slices] + gassiness)
         painter.paint_bones()
         painter.paint_couch(x, y)
@@ -52,7 +52,8 @@ class _Painter:
         self.couch_y_mm = (max(atlas.OUTLINE_BACK_MM) + 0.3 * parts.fat_mm) * parts.scale[1]
         self.fascia_mm = _distance_to_fascia_mm(space)
 
-    def paint_body(self, *, fat_mm: Floats, y_mm: Floats) -> None:
+    def paint_body(self, *, fat: Floats, y_mm: Floats) -> None:
+        fat_mm = np.asarray(self.parts.fat_mm * (1 + 0.12 * fat), np.float32)
         # The couch flattens the back.
         skin_mm = -_smooth_minimum(fat_mm - self.fascia_mm, self.couch_y_mm + 1.5 - y_mm, 8)
         self.tissues[skin_mm < 0] = Tissue.SKIN
