@@ -23,6 +23,19 @@ from conversion.errors import InputError
 
 Content = bytes | mmap.mmap
 
+LOSSLESS_SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+    uid.JPEGLosslessSV1,
+    uid.JPEGLossless,
+    uid.HTJ2KLossless,
+    uid.HTJ2KLosslessRPCL,
+    uid.RLELossless,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+)
 PREAMBLE_BYTES = 132
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -48,6 +61,7 @@ class EncodedObject:
 
     tags: Tags
     transfer_syntax: str
+    pixel_offset: int
     pixels: memoryview
     is_compressed: bool
 
@@ -87,8 +101,10 @@ def open_object(content: Content) -> EncodedObject:
     implicit = _is_implicit(content, offset)
     elements, offset = _elements(content, offset, stop_tag=_PIXEL_DATA, little_endian=little_endian)
     tags = Tags(meta | elements, _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet")))
-    pixels, is_compressed = _pixels(content, offset, implicit=implicit, little_endian=little_endian)
-    return EncodedObject(tags, syntax, pixels, is_compressed)
+    start, end, is_compressed = _locate_pixels(
+        content, offset, implicit=implicit, little_endian=little_endian
+    )
+    return EncodedObject(tags, syntax, start, memoryview(content)[start:end], is_compressed)
 
 
 @lru_cache(maxsize=32)
@@ -114,7 +130,10 @@ def _elements(
     return {int(element.tag): element for element in found}, stream.tell()
 
 
-def _pixels(content: Content, offset: int, *, implicit: bool, little_endian: bool) -> tuple[memoryview, bool]:
+def _locate_pixels(
+    content: Content, offset: int, *, implicit: bool, little_endian: bool
+) -> tuple[int, int, bool]:
+    """Where the value of PixelData starts and ends, and whether it is in fragments."""
     layout = ("<" if little_endian else ">") + ("HHL" if implicit else "HH4xL")
     start = offset + struct.calcsize(layout)
     if start <= len(content):
@@ -122,5 +141,5 @@ def _pixels(content: Content, offset: int, *, implicit: bool, little_endian: boo
         is_compressed = length == _UNDEFINED_LENGTH
         end = content.rfind(_END_OF_FRAGMENTS, start) if is_compressed else start + length
         if group << 16 | element == _PIXEL_DATA and start <= end <= len(content):
-            return memoryview(content)[start:end], is_compressed
-    return memoryview(b""), False
+            return start, end, is_compressed
+    return 0, 0, False

@@ -64,7 +64,7 @@ def _header_or_remains(path: Path) -> Header:
     try:
         return read_header(path)
     except IncompleteImageError as error:
-        if not error.header.columns or error.header.groups[0].pixel_spacing_mm is None:
+        if not error.header.layout.columns or error.header.groups[0].pixel_spacing_mm is None:
             raise
         return error.header
 

@@ -46,7 +46,7 @@ class Planes:
     @property
     def depths_mm(self) -> Floats:
         """Each plane's distance from the first."""
-        return (self.positions_mm - self.positions_mm[0]) @ self.axes[2]
+        return np.asarray((self.positions_mm - self.positions_mm[0]) @ self.axes[2])
 
     @property
     def is_one_plane(self) -> bool:

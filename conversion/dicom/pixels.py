@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from conversion.dicom.decoding import AIR_HU, StoredImage
 from conversion.dicom.gaps import is_even
 from conversion.dicom.stack import Stack
-from conversion.errors import InputError
 from conversion.grid import Grid
 from conversion.volume import Volume
 
@@ -33,25 +32,27 @@ def load_volume(stack: Stack) -> Volume:
 
 def _read_slices(stack: Stack) -> NDArray[Any]:
     opened = lru_cache(maxsize=_THREADS)(StoredImage)
+    voxels: NDArray[Any] = np.empty(stack.shape, np.int16)
 
-    def read(place: int) -> NDArray[Any]:
+    def read(place: int) -> NDArray[np.float32] | None:
+        """Put the slice in its place, or return it if it does not fit there."""
         member = stack.slices[place]
-        image = opened(member.path)
-        if (image.sop_instance_uid, image.shape) != (member.sop_instance_uid, stack.shape[1:]):
-            raise InputError(f"{member.path} has changed since it was first read. Read the series again.")
-        return image.values(member.frame or 0)
+        plane = opened(member.path, member.layout).values(member.frame or 0, member.rescale)
+        if not np.can_cast(plane.dtype, voxels.dtype):
+            return plane
+        voxels[place] = plane
+        return None
 
     # File by file, so that a multi-frame object is opened once.
     places = sorted(range(len(stack.slices)), key=lambda place: str(stack.slices[place].path))
-    opened(stack.slices[places[0]].path)
-    voxels: NDArray[Any] = np.empty(stack.shape, np.int16)
+    opened(stack.slices[places[0]].path, stack.slices[places[0]].layout)
     with ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, len(places), _BATCH_SLICES):
             batch = places[start : start + _BATCH_SLICES]
-            for place, plane in zip(batch, pool.map(read, batch), strict=True):
-                if plane.dtype == np.float32:
+            for place, plane in zip(batch, list(pool.map(read, batch)), strict=True):
+                if plane is not None:
                     voxels = voxels.astype(np.float32, copy=False)
-                voxels[place] = plane
+                    voxels[place] = plane
     return voxels
 
 

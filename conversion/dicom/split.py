@@ -96,7 +96,7 @@ def _identity(image: _Image) -> Hashable:
         (info.series_uid, info.frame_uid, *vars(info.patient).values()),
         (info.modality, info.description, info.image_type, info.value_label, image.group.part),
         (info.kvp, info.filter_type, info.kernel, info.energy_kev, info.echo_time_ms, info.inversion_time_ms),
-        (image.header.rows, image.header.columns),
+        (image.header.layout.rows, image.header.layout.columns),
     )
 
 
@@ -150,14 +150,16 @@ def _stack(key: str, images: list[_Image], patterns: RolePatterns) -> Stack:
     if axes is None or group.pixel_spacing_mm is None or not all(image.frame.position_mm for image in images):
         info = _stack_info(images)
         role, reason = None, "it has no geometry"
-        grid = Grid((len(images), header.rows, header.columns), (1.0, 1.0, 1.0))
+        grid = Grid((len(images), header.layout.rows, header.layout.columns), (1.0, 1.0, 1.0))
         resampling = None
         problems.append(_NO_GEOMETRY)
     else:
         positions_mm = np.array([image.frame.position_mm for image in images])
         order = np.argsort(positions_mm @ axes[2], kind="stable")
         images = [images[index] for index in order]
-        planes = Planes(axes, positions_mm[order], header.rows, header.columns, group.pixel_spacing_mm)
+        planes = Planes(
+            axes, positions_mm[order], header.layout.rows, header.layout.columns, group.pixel_spacing_mm
+        )
         info = _stack_info(images)
         role, reason = patterns.role_of(info, normal=axes[2])
         if role is not None and planes.is_one_plane:
@@ -165,7 +167,7 @@ def _stack(key: str, images: list[_Image], patterns: RolePatterns) -> Stack:
         problems += planes.problems(stated_spacing_mm=_stated_spacing_mm(images))
         # A CT's grid is also that of the maps, and planning systems take only axial ones.
         grid, resampling = planes.grid(upright=info.modality == "CT" and not info.own_output)
-    voxel_count = max(prod(grid.shape), len(images) * header.rows * header.columns)
+    voxel_count = max(prod(grid.shape), len(images) * header.layout.rows * header.layout.columns)
     if too_large := limits.excess("The volume", voxel_count, limits.MAX_VOXELS, "voxels"):
         problems.append(too_large)
     return Stack(
@@ -200,4 +202,6 @@ def _slice(image: _Image) -> Slice:
         sop_instance_uid=image.header.sop_instance_uid,
         frame=image.frame.index,
         position_mm=image.frame.position_mm or (0.0, 0.0, 0.0),
+        layout=image.header.layout,
+        rescale=image.frame.rescale,
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from conversion.dicom.layout import PixelLayout, Rescale
 from conversion.dicom.series import SeriesInfo
 from conversion.errors import InputError
 from conversion.grid import Grid, Vector
@@ -18,6 +19,8 @@ class Slice(BaseModel, frozen=True):
     sop_instance_uid: str
     frame: int | None
     position_mm: Vector
+    layout: PixelLayout | None = None
+    rescale: Rescale = Rescale()
 
 
 class Resampling(BaseModel, frozen=True):

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 from pydicom.charset import decode_bytes
 from pydicom.datadict import dictionary_VR, keyword_dict
@@ -90,12 +91,13 @@ class Tags:
         element = self._find(name)
         if element is None or not element.value:
             return
+        datasets: Iterable[Dataset]
         if isinstance(element, RawDataElement):
             # A sequence that has passed through a system which does not know it is UN, in implicit VR.
             implicit = element.is_implicit_VR or element.VR == "UN"
             datasets = convert_SQ(element.value, implicit, element.is_little_endian)
         else:
-            datasets = element.value
+            datasets = cast(Iterable[Dataset], element.value)
         for dataset in datasets:
             yield Tags.of(dataset, self.encodings)
 

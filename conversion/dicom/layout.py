@@ -1,0 +1,93 @@
+"""Where an object's pixels lie and what they mean, noted once so that loading need not parse it again."""
+
+import zlib
+
+from pydantic import BaseModel
+from pydicom import uid
+
+from conversion.dicom.encoded import Content, EncodedObject
+from conversion.dicom.tags import Tags
+from conversion.export.identity import MAP_IDENTITIES
+
+
+class PixelLayout(BaseModel, frozen=True):
+    """`checksum` covers the file up to `offset_bytes`, and shows that it is still the one that was read."""
+
+    transfer_syntax_uid: str
+    offset_bytes: int
+    length_bytes: int
+    checksum: int
+    frames: int
+    rows: int
+    columns: int
+    samples: int
+    bits_allocated: int
+    bits_stored: int
+    is_signed: bool
+    is_compressed: bool
+
+    @property
+    def decoded_bytes(self) -> int:
+        return self.frames * self.rows * self.columns * self.samples * self.bits_allocated // 8
+
+    @property
+    def is_complete(self) -> bool:
+        return self.decoded_bytes > 0 and self.length_bytes >= (
+            1 if self.is_compressed else self.decoded_bytes
+        )
+
+    def describes(self, content: Content) -> bool:
+        return _checksum(content, self.offset_bytes) == self.checksum
+
+
+class Rescale(BaseModel, frozen=True):
+    """`padding` is the least and greatest stored value that marks a pixel outside a CT's reconstruction."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    padding: tuple[int, int] | None = None
+
+
+def pixel_layout(encoded: EncodedObject, content: Content) -> PixelLayout:
+    tags = encoded.tags
+    return PixelLayout(
+        transfer_syntax_uid=encoded.transfer_syntax,
+        offset_bytes=encoded.pixel_offset,
+        length_bytes=len(encoded.pixels),
+        checksum=_checksum(content, encoded.pixel_offset),
+        frames=tags.integer("NumberOfFrames") or 1,
+        rows=tags.integer("Rows") or 0,
+        columns=tags.integer("Columns") or 0,
+        samples=tags.integer("SamplesPerPixel") or 1,
+        bits_allocated=tags.integer("BitsAllocated") or 0,
+        bits_stored=tags.integer("BitsStored") or 0,
+        is_signed=bool(tags.integer("PixelRepresentation")),
+        is_compressed=encoded.is_compressed,
+    )
+
+
+def _checksum(content: Content, length_bytes: int) -> int:
+    return zlib.crc32(memoryview(content)[:length_bytes])
+
+
+def frame_rescale(tags: Tags, layout: PixelLayout) -> Rescale:
+    if tags.text("SOPClassUID") == uid.ParametricMapStorage:
+        return _map_rescale(tags)
+    stated = tags.numbers("PixelPaddingValue") + tags.numbers("PixelPaddingRangeLimit")
+    # Implicit VR does not say whether these are signed, and explicit VR often says it wrongly.
+    least = -(2**15) if layout.is_signed else 0
+    bounds = [(int(value) - least) % 2**16 + least for value in stated]
+    return Rescale(
+        slope=tags.number("RescaleSlope") or 1.0,
+        intercept=tags.number("RescaleIntercept") or 0.0,
+        padding=(min(bounds), max(bounds)) if bounds and tags.text("Modality") == "CT" else None,
+    )
+
+
+def _map_rescale(tags: Tags) -> Rescale:
+    """Our maps read the same in either format: as the stored values of their quantity."""
+    label, intercept = tags.text("LUTLabel"), tags.number("RealWorldValueIntercept") or 0.0
+    for quantity, identity in MAP_IDENTITIES.items():
+        if identity.device == label:
+            return Rescale(intercept=round((intercept - quantity.intercept) / quantity.slope))
+    raise ValueError(f"it maps the unknown quantity {label!r}")
