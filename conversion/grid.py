@@ -42,6 +42,10 @@ class Grid:
     def centre_mm(self) -> NDArray[np.float64]:
         return np.asarray(self.corners_mm.mean(axis=0))
 
+    @property
+    def voxel_ml(self) -> float:
+        return float(np.prod(self.spacing_mm)) / 1000
+
     def points_mm(self, indices: ArrayLike) -> NDArray[np.float64]:
         """Patient coordinates of (..., 3) continuous (column, row, slice) indices."""
         matrix = self.patient_from_index

@@ -1,13 +1,13 @@
 """Voxels together with their geometry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from conversion.grid import Grid
+from conversion.grid import Grid, as_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +51,20 @@ class Volume:
             outputPixelType=sitk.sitkFloat32,
         )
         return Volume(np.asarray(sitk.GetArrayFromImage(image)), grid)
+
+    def pooled(self, spacing_mm: float) -> "Volume":
+        """Float32 means over blocks of about that size. A thin volume keeps at least four voxels a side."""
+        grid = self.grid
+        counts = np.array(grid.shape[::-1])
+        wanted = np.floor(spacing_mm / np.array(grid.spacing_mm) + 0.4)
+        factors = np.minimum(wanted, counts // 4).clip(1).astype(int)
+        across, down, deep = factors.tolist()
+        columns, rows, slices = (counts // factors).tolist()
+        means = np.empty((slices, rows, columns), np.float32)
+        for index, plane in enumerate(means):
+            block = self.voxels[index * deep : (index + 1) * deep, : rows * down, : columns * across]
+            lines = block.reshape(deep, rows, down, -1).sum(axis=(0, 2), dtype=np.float32)
+            sums = sum(lines[:, offset::across] for offset in range(across))
+            np.multiply(sums, 1 / (across * down * deep), out=plane)
+        spacing, origin = as_vector(factors * grid.spacing_mm), as_vector(grid.points_mm((factors - 1) / 2))
+        return Volume(means, replace(grid, shape=(slices, rows, columns), spacing_mm=spacing, origin_mm=origin))

@@ -1,5 +1,7 @@
 """The outcome of one check."""
 
+from typing import Self
+
 from pydantic import BaseModel
 
 
@@ -12,3 +14,19 @@ class Check(BaseModel, frozen=True):
     value: float | None = None
     limit: float | None = None
     unit: str = ""
+
+    @classmethod
+    def at_most(cls, name: str, value: float, limit: float, *, unit: str, finding: str, advice: str) -> Self:
+        """`finding` states the value, and `advice` is added if the check fails. NaN fails."""
+        return cls._measured(name, value <= limit, value, limit, unit, finding, advice)
+
+    @classmethod
+    def at_least(cls, name: str, value: float, limit: float, *, unit: str, finding: str, advice: str) -> Self:
+        return cls._measured(name, value >= limit, value, limit, unit, finding, advice)
+
+    @classmethod
+    def _measured(
+        cls, name: str, passed: bool, value: float, limit: float, unit: str, finding: str, advice: str
+    ) -> Self:
+        reason = f"{finding}." if passed else f"{finding} (limit {f'{limit:g} {unit}'.strip()}). {advice}."
+        return cls(name=name, passed=bool(passed), reason=reason, value=round(value, 3), limit=limit, unit=unit)

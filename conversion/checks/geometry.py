@@ -1,0 +1,103 @@
+"""Checks that the images show the whole body, and show it in the right place."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conversion.checks.check import Check
+from conversion.checks.limits import CheckLimits
+from conversion.dicom.stack import Stack
+from conversion.grid import Grid
+from conversion.registration.transform import Registration
+from conversion.volume import Volume
+
+
+def check_registration(registration: Registration, limits: CheckLimits) -> list[Check]:
+    quality = registration.quality
+    kept = f"; the images cannot fix {', '.join(quality.unconstrained)}" if quality.unconstrained else ""
+    agreement = Check.at_least(
+        "registration",
+        quality.agreement,
+        limits.min_registration_agreement,
+        unit="",
+        finding=f"MR and CT edges agree by {quality.agreement:.2f}{kept}",
+        advice="Look at the overlay",
+    )
+    if registration.failure:
+        agreement = agreement.model_copy(update={"passed": False, "reason": registration.failure})
+    return [
+        agreement,
+        Check.at_most(
+            "deformation",
+            quality.largest_deformation_mm,
+            limits.max_deformation_mm,
+            unit="mm",
+            finding=f"The registration moves tissue by up to {quality.largest_deformation_mm:.1f} mm",
+            advice="The patient may have lain differently for the two scans",
+        ),
+        Check.at_least(
+            "folding",
+            quality.smallest_jacobian,
+            limits.min_jacobian,
+            unit="",
+            finding=f"The deformation compresses tissue to {quality.smallest_jacobian:.2f} of its volume",
+            advice="Look at the overlay",
+        ),
+    ]
+
+
+def check_coverage(body: NDArray[np.bool_], covered: NDArray[np.bool_], limits: CheckLimits) -> Check:
+    percent = 100 * np.count_nonzero(body & covered) / max(np.count_nonzero(body), 1)
+    return Check.at_least(
+        "MR coverage",
+        percent,
+        limits.min_mr_coverage_percent,
+        unit="%",
+        finding=f"The MR covers {percent:.0f}% of the body on the CT",
+        advice="Make sure that it covers the target and every beam's path",
+    )
+
+
+def check_truncation(body: Volume, limits: CheckLimits, *, round_field: bool) -> Check:
+    """`body` is a mask on the grid as scanned. `round_field` allows for a CT's circular field of view."""
+    axes = np.reshape(body.grid.direction, (3, 3))[:, ::-1]
+    # The patient goes on beyond the head and foot ends of any scan, whichever way it was sliced.
+    along = int(abs(axes[2]).argmax())
+    mask = np.moveaxis(body.voxels, along, 0)
+    row_mm, column_mm = np.delete(body.grid.spacing_mm[::-1], along)
+    lengths_mm = mask[:, (0, -1)].sum(axis=(1, 2)) * column_mm + mask[:, :, (0, -1)].sum(axis=(1, 2)) * row_mm
+    if round_field and along == 0:
+        lengths_mm = np.maximum(lengths_mm, _length_on_circle_mm(mask, body.grid))
+    length_mm = float(lengths_mm.max())
+    return Check.at_most(
+        "truncation",
+        length_mm,
+        limits.max_truncation_mm,
+        unit="mm",
+        finding=f"{length_mm:.0f} mm of the body's outline lies on the edge of the image",
+        advice="The body is cut off: no beam may pass there",
+    )
+
+
+def _length_on_circle_mm(mask: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
+    _, rows, columns = grid.shape
+    row, column = np.ogrid[:rows, :columns]
+    depth = max(rows, columns) / 2 - np.hypot(row - (rows - 1) / 2, column - (columns - 1) / 2)
+    if mask[:, depth < -2].any():
+        # The body shows beyond the circle, so this field of view is not round.
+        return np.zeros(len(mask))
+    return np.asarray(mask[:, (depth > 0.5) & (depth <= 1.5)].sum(axis=1) * grid.spacing_mm[0])
+
+
+def check_distortion_correction(stacks: Iterable[Stack], limits: CheckLimits) -> Check:
+    states = {stack.label: stack.info.distortion_corrected for stack in stacks}
+    uncorrected = [label for label, corrected in states.items() if corrected is False]
+    if uncorrected:
+        reason = f"{', '.join(uncorrected)} has no distortion correction. Send the corrected series."
+    elif None in states.values():
+        reason = "The MR's header does not say whether its distortion is corrected."
+    else:
+        reason = "The MR is corrected for distortion."
+    passed = not (uncorrected and limits.require_distortion_correction)
+    return Check(name="distortion correction", passed=passed, reason=reason)
