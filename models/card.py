@@ -10,8 +10,14 @@ ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-
 
 
 class Scope(BaseModel, frozen=True, extra="forbid"):
-    """The input that a model was made for. An empty or None entry sets no bound."""
+    """The input that a model was made for. An empty or None entry sets no bound.
 
+    `sequence` and `anatomy` are for people to read. Pairs of numbers are the least and the most allowed.
+    """
+
+    sequence: str = ""
+    echo_time_ms: tuple[float, float] | None = None
+    repetition_time_ms: tuple[float, float] | None = None
     anatomy: str = ""
     body_parts: tuple[str, ...] = ()
     field_strengths_t: tuple[float, ...] = ()

@@ -1,0 +1,1 @@
+"""Scoring a model against real CT, in HU and in proton range."""
