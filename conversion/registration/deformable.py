@@ -5,26 +5,33 @@ step gathers the probes' pull and stiffness at the nodes of a lattice, and solve
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from conversion.grid import Grid, as_vector
-from conversion.registration.rigid import Matrix, moved
-from conversion.registration.similarity import Similarity
-from conversion.registration.transform import Displacement
+from conversion.registration.filters import along_each_axis
+from conversion.registration.pyramid import moved
+from conversion.registration.rigid import Matrix
+from conversion.registration.similarity import STEPS_PER_BIAS, Similarity
+from conversion.registration.transform import Displacement, Registration
 
 NODE_MM = 10.0
 _MARGIN_NODES = 2
 _SHORTEST_WAVE_MM = 45.0
 _PRIOR_MM = 4.0
-_PRIOR_LENGTH_MM = 35.0
-_PRIOR_POWER = 3
+_PRIOR_LENGTH_MM = 22.0
+_PRIOR_POWER = 6
 # Neighbouring probes share their errors, so the images count as one observation for this much volume.
 _OBSERVATION_MM3 = 1000.0
+_SMALLEST_JACOBIAN = 0.3
+_UNFOLDING_MM = 6.0
+_INVERSION_STEPS = 8
 _SOLVER_STEPS = 12
 _OVERSHOOT = 1.5
 _MOMENTUM = 0.5
@@ -41,8 +48,19 @@ def covering_lattice(grid: Grid) -> Grid:
 class DeformableSolver:
     """Solves on the box of nodes around `points_mm`. Beyond it, the nearest displacement holds."""
 
-    def __init__(self, fixed_grid: Grid, rigid: Matrix, points_mm: Tensor) -> None:
+    def __init__(
+        self,
+        fixed_grid: Grid,
+        rigid: Matrix,
+        points_mm: Tensor,
+        *,
+        free_shifts: Sequence[NDArray[np.float64]],
+    ) -> None:
         self._rigid = rigid
+        # Nothing deforms along a direction that the images do not constrain.
+        self._constrained = torch.from_numpy(
+            np.eye(3) - sum(np.outer(axis, axis) for axis in free_shifts)
+        ).float()
         self._whole = covering_lattice(fixed_grid)
         indices = self._whole.indices(points_mm.numpy())
         last = np.array(self._whole.shape[::-1]) - 1
@@ -54,6 +72,7 @@ class DeformableSolver:
         self._box = replace(self._whole, shape=(slices, rows, columns), origin_mm=origin_mm)
         self._waves, frequencies = zip(*map(_cosines, self._box.shape), strict=True)
         squared = frequencies[0][:, None, None] ** 2 + frequencies[1][:, None] ** 2 + frequencies[2] ** 2
+        self._unfolding = torch.exp(-squared * _UNFOLDING_MM**2 / 2)
         variance = (1 + squared * _PRIOR_LENGTH_MM**2) ** -_PRIOR_POWER
         self._precision = variance.sum() / (variance * _PRIOR_MM**2 * math.prod(self._box.shape))
         self._amplitudes = torch.zeros(3, *variance.shape)
@@ -62,7 +81,7 @@ class DeformableSolver:
         probes = similarity.probes
         indices = np.rint(self._box.indices(probes.points_mm.numpy())).astype(int)
         nodes = torch.from_numpy(np.ravel_multi_index(tuple(indices.T[::-1]), self._box.shape, mode="clip"))
-        gradients = probes.gradients.T.contiguous()
+        gradients = self._constrained @ probes.gradients.T
         weight = len(np.unique(nodes)) * NODE_MM**3 / _OBSERVATION_MM3 / len(probes)
 
         def gathered(values: Tensor) -> Tensor:
@@ -70,8 +89,11 @@ class DeformableSolver:
             return sums.view(self._box.shape) * weight
 
         change = torch.zeros_like(self._amplitudes)
-        for _ in range(steps):
-            fit = similarity.fit(self.partners_mm(probes.points_mm))
+        for number in range(steps):
+            partners_mm = self.partners_mm(probes.points_mm)
+            if number % STEPS_PER_BIAS == 0:
+                similarity.correct_bias(partners_mm)
+            fit = similarity.fit(partners_mm)
             pull = torch.stack([gathered(fit.slope * gradient) for gradient in gradients])
             stiffness = torch.empty(3, 3, *self._box.shape)
             for row in range(3):
@@ -79,7 +101,7 @@ class DeformableSolver:
                 for column in range(row + 1):
                     stiffness[row, column] = stiffness[column, row] = gathered(along * gradients[column])
             step = self._solve(stiffness, self._analysed(pull) - self._precision * self._amplitudes)
-            change = step + _MOMENTUM * change
+            change = torch.tensordot(self._constrained, step, dims=1) + _MOMENTUM * change
             self._amplitudes += change
 
     def partners_mm(self, points_mm: Tensor) -> Tensor:
@@ -89,6 +111,11 @@ class DeformableSolver:
         field = self._synthesised(self._amplitudes)[None]
         vectors = F.grid_sample(field, places[None, None, None], padding_mode="border", align_corners=True)
         return moved(self._rigid, points_mm + vectors.view(3, -1).T)
+
+    def unfold(self) -> None:
+        """Blur the deformation until no tissue is squeezed to much less than a third of its volume."""
+        while self.displacement().smallest_jacobian < _SMALLEST_JACOBIAN:
+            self._amplitudes *= self._unfolding
 
     def displacement(self) -> Displacement:
         vectors_mm = self._synthesised(self._amplitudes).permute(1, 2, 3, 0).numpy()
@@ -115,10 +142,10 @@ class DeformableSolver:
         return solution
 
     def _synthesised(self, amplitudes: Tensor) -> Tensor:
-        return _along_each_axis(amplitudes, *self._waves)
+        return along_each_axis(amplitudes, *self._waves)
 
     def _analysed(self, field: Tensor) -> Tensor:
-        return _along_each_axis(field, *(waves.T for waves in self._waves))
+        return along_each_axis(field, *(waves.T for waves in self._waves))
 
 
 def _cosines(nodes: int) -> tuple[Tensor, Tensor]:
@@ -128,6 +155,17 @@ def _cosines(nodes: int) -> tuple[Tensor, Tensor]:
     return waves / waves.norm(dim=0), torch.pi * orders / (nodes * NODE_MM)
 
 
-def _along_each_axis(values: Tensor, slices: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    planes = rows @ (values @ columns.T)
-    return (slices @ planes.flatten(2)).unflatten(2, planes.shape[2:])
+def inverted(registration: Registration, grid: Grid) -> Registration:
+    """The transform that undoes this one, for a fixed image on `grid`."""
+    rigid = np.linalg.inv(registration.rigid)
+    if registration.displacement is None:
+        return Registration(rigid)
+    lattice = covering_lattice(grid)
+    targets_mm = Registration(rigid).moving_points_mm(
+        lattice.points_mm(np.moveaxis(np.indices(lattice.shape)[::-1], 0, -1))
+    )
+    back_mm = -registration.displacement.at(targets_mm)
+    for _ in range(_INVERSION_STEPS):
+        # Full steps would swing for ever where tissue is stretched to twice its length.
+        back_mm -= 0.7 * (back_mm + registration.displacement.at(targets_mm + back_mm))
+    return Registration(rigid, Displacement((back_mm @ rigid[:3, :3]).astype(np.float32), lattice))

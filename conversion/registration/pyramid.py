@@ -1,22 +1,36 @@
-"""An image at the few resolutions that registration works on."""
+"""An image at the two resolutions that registration works on."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
-from conversion.grid import Grid, as_vector
+from conversion.body import ct_body, mr_body
+from conversion.errors import InputError
+from conversion.grid import Grid
+from conversion.registration.filters import blurred, pooled
 from conversion.volume import Volume
 
-FINE_MM, MIDDLE_MM, COARSE_MM = 2.0, 4.0, 8.0
+FINE_MM, MIDDLE_MM = 2.0, 4.0
 
 # Fat and muscle differ by little in HU, yet theirs are most of the edges that MR shows.
 _CT_KNOTS_HU = (-1000.0, -170.0, 130.0, 1300.0)
 _CT_SHADES = (0.0, 0.25, 0.7, 1.0)
 _FAT_HU = -50.0
+_FEWEST_VOXELS = 4
+# MR shades grow with the logarithm above this share of the brightest, which tames surface coils.
+_MR_KNEE = 0.25
+
+
+def moved(matrix: NDArray[np.float64], points: Tensor) -> Tensor:
+    """(n, 3) points under a 4 x 4 matrix."""
+    affine = torch.from_numpy(matrix).float()
+    return torch.addmm(affine[:3, 3], points, affine[:3, :3].T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,33 +42,20 @@ class Level:
 
     def sample(self, points_mm: Tensor) -> tuple[Tensor, Tensor]:
         """Linear samples at (n, 3) points, and which of them lie within the image."""
-        places = torch.addmm(self._unit_from_patient[:3, 3], points_mm, self._unit_from_patient[:3, :3].T)
+        places = moved(self._unit_from_patient, points_mm)
         values = F.grid_sample(
             self.voxels[None, None], places[None, None, None], padding_mode="border", align_corners=False
         )
-        return values.view(-1), places.abs().amax(dim=1) < 1
+        x, y, z = places.abs_().T
+        return values.view(-1), torch.maximum(torch.maximum(x, y), z) < 1
 
     @cached_property
-    def _unit_from_patient(self) -> Tensor:
+    def _unit_from_patient(self) -> NDArray[np.float64]:
         """To torch's coordinates, in which the image spans -1 to 1."""
         counts = np.array(self.grid.shape[::-1])
         unit_from_index = np.diag([*(2 / counts), 1])
         unit_from_index[:3, 3] = 1 / counts - 1
-        return torch.from_numpy(unit_from_index @ np.linalg.inv(self.grid.patient_from_index)).float()
-
-    def smoothed(self, spacing_mm: float) -> "Level":
-        """Blurred by a (1, 2, 1) kernel along each axis whose voxels are not much longer than that."""
-        voxels = self.voxels
-        for axis, voxel_mm in enumerate(self.grid.spacing_mm[::-1]):
-            count = voxels.shape[axis]
-            if voxel_mm < 1.4 * spacing_mm and count > 2:
-                pairs = voxels.narrow(axis, 0, count - 1) + voxels.narrow(axis, 1, count - 1)
-                voxels = voxels.clone()
-                inner = voxels.narrow(axis, 1, count - 2)
-                torch.add(pairs.narrow(axis, 0, count - 2), pairs.narrow(axis, 1, count - 2), out=inner).mul_(
-                    0.25
-                )
-        return Level(voxels, self.grid)
+        return np.asarray(unit_from_index @ np.linalg.inv(self.grid.patient_from_index))
 
 
 class Pyramid:
@@ -62,48 +63,51 @@ class Pyramid:
 
     def __init__(self, volume: Volume) -> None:
         self.grid = volume.grid
-        self.levels: dict[float, Level] = {}
-        for spacing_mm in (FINE_MM, MIDDLE_MM, COARSE_MM):
-            volume = _pooled(volume, spacing_mm)
-            self.levels[spacing_mm] = Level(torch.from_numpy(volume.voxels), volume.grid)
-        self.levels[MIDDLE_MM] = self.levels[MIDDLE_MM].smoothed(MIDDLE_MM)
-        self.coarse = volume
-        lowest, highest = volume.voxels.min(), volume.voxels.max()
+        if min(volume.grid.shape) < _FEWEST_VOXELS:
+            raise InputError(
+                f"an image of {volume.grid.shape} voxels is too thin to register: "
+                f"give a volume of at least {_FEWEST_VOXELS} voxels each way"
+            )
+        fine = pooled(volume, FINE_MM)
+        if not np.isfinite(fine.voxels).all():
+            raise InputError("an image holds NaN or infinite values: replace them before registering it")
+        self._middle = pooled(fine, MIDDLE_MM)
+        self.levels = {FINE_MM: _smoothed(fine, 1.0), MIDDLE_MM: _smoothed(self._middle, 2.4)}
+        voxels = self.levels[MIDDLE_MM].voxels.numpy()
         # An MR magnitude is never far below zero, whereas fat and air are in HU.
-        self.is_ct = bool(lowest < min(_FAT_HU, -0.05 * highest))
-        bright = volume.voxels[volume.voxels >= volume.voxels.mean(dtype=float).astype(np.float32)]
-        self._brightest = max(1.2 * float(np.percentile(bright, 99)), 1e-12)
+        self.is_ct = bool(voxels.min() < min(_FAT_HU, -0.03 * voxels.max()))
+        bright = voxels[voxels >= (voxels.mean() + voxels.min()) / 2]
+        self._brightest = max(1.3 * float(np.percentile(bright, 99)), 1e-12)
+
+    @cached_property
+    def body(self) -> Level:
+        """1 inside the body and 0 outside."""
+        mask = ct_body(self._middle) if self.is_ct else mr_body(self._middle)
+        return Level(torch.from_numpy(mask).float(), self._middle.grid)
+
+    @cached_property
+    def depth(self) -> Level:
+        """The blurred body: 0.5 at the skin, and 1 a centimetre under it."""
+        return Level(blurred(self.body.voxels, self.body.grid, MIDDLE_MM), self.body.grid)
+
+    @cached_property
+    def body_corners_mm(self) -> NDArray[np.float64]:
+        """Two opposite corners of the box around the body, with a margin."""
+        mask = self.body.voxels.numpy()
+        spans = [np.flatnonzero(mask.any(axis=others)) for others in ((0, 1), (0, 2), (1, 2))]
+        ends = [(span[0] - 2, span[-1] + 2) if span.size else (0, 0) for span in spans]
+        return self.body.grid.points_mm(np.transpose(ends))
 
     def shades(self, values: Tensor) -> Tensor:
         """Voxel values on a scale from 0 to 1 that spreads the tissues evenly."""
         if not self.is_ct:
-            return (values / self._brightest).clamp_(0, 1)
+            relative = (values / self._brightest).clamp_(0, 1)
+            return relative.div_(_MR_KNEE).add_(1).log_().div_(math.log1p(1 / _MR_KNEE))
         shades = torch.zeros_like(values)
         for low, high, rise in zip(_CT_KNOTS_HU, _CT_KNOTS_HU[1:], np.diff(_CT_SHADES), strict=False):
             shades.add_(values.clamp(low, high).sub_(low), alpha=rise / (high - low))
         return shades
 
 
-def _pooled(volume: Volume, spacing_mm: float) -> Volume:
-    """Float32 means over blocks of about that size. A thin volume keeps at least four voxels a side."""
-    grid = volume.grid
-    counts = np.array(grid.shape[::-1])
-    factors = (
-        np.minimum(np.floor(spacing_mm / np.array(grid.spacing_mm) + 0.4), counts // 4).clip(1).astype(int)
-    )
-    across, down, deep = factors.tolist()
-    columns, rows, slices = (counts // factors).tolist()
-    means = np.empty((slices, rows, columns), np.float32)
-    for index, plane in enumerate(means):
-        block = volume.voxels[index * deep : (index + 1) * deep, : rows * down, : columns * across]
-        lines = block.reshape(deep, rows, down, -1).sum(axis=(0, 2), dtype=np.float32)
-        np.multiply(
-            sum(lines[:, offset::across] for offset in range(across)), 1 / (across * down * deep), out=plane
-        )
-    pooled = replace(
-        grid,
-        shape=(slices, rows, columns),
-        spacing_mm=as_vector(factors * grid.spacing_mm),
-        origin_mm=as_vector(grid.points_mm((factors - 1) / 2)),
-    )
-    return Volume(means, pooled)
+def _smoothed(volume: Volume, sigma_mm: float) -> Level:
+    return Level(blurred(torch.from_numpy(volume.voxels), volume.grid, sigma_mm), volume.grid)

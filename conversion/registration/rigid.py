@@ -1,36 +1,46 @@
 """Rigid alignment by Gauss-Newton steps."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from conversion.registration.similarity import Fit, Similarity
+from conversion.registration.pyramid import moved
+from conversion.registration.similarity import STEPS_PER_BIAS, Fit, Similarity
 
 Matrix = NDArray[np.float64]
 
 _SETTLED = 0.01
 _OVERSHOOT = 1.5
 _MOMENTUM = 0.6
+# A motion is unconstrained if this much of it loses no more than that share of the information.
+_TEST_MOTION_MM = 12.0
+_NEGLIGIBLE = 0.02
 
 
-def moved(rigid: Matrix, points_mm: Tensor) -> Tensor:
-    matrix = torch.from_numpy(rigid).float()
-    return torch.addmm(matrix[:3, 3], points_mm, matrix[:3, :3].T)
+@dataclass(frozen=True, eq=False)
+class Freedom:
+    """A shift along, or a turn about, a unit axis of the fixed image that changes nothing."""
 
+    is_turn: bool
+    axis: NDArray[np.float64]
 
-def shifted(rigid: Matrix, shift_mm: NDArray[np.float64]) -> Matrix:
-    result = rigid.copy()
-    result[:3, 3] += shift_mm
-    return result
+    @property
+    def motion(self) -> NDArray[np.float64]:
+        return np.pad(self.axis, (3, 0) if self.is_turn else (0, 3))
+
+    def __str__(self) -> str:
+        return f"{'turn about' if self.is_turn else 'shift along'} {'xyz'[abs(self.axis).argmax()]}"
 
 
 class RigidSolver:
     """A motion is six numbers in millimetres: a shift, and a turn measured at the probes' typical radius."""
 
     def __init__(self, similarity: Similarity) -> None:
-        self.similarity = similarity
+        self._similarity = similarity
         probes = similarity.probes
         self._centre_mm = probes.points_mm.numpy().mean(axis=0, dtype=float)
         arms = probes.points_mm.numpy() - self._centre_mm
@@ -40,15 +50,17 @@ class RigidSolver:
             np.hstack([gradients, np.cross(arms / self._radius_mm, gradients)])
         )
 
-    def fit(self, rigid: Matrix, *, among: Tensor | None = None) -> Fit:
-        return self.similarity.fit(moved(rigid, self.similarity.probes.points_mm), among=among)
+    def _fit(self, rigid: Matrix, *, among: Tensor | None = None) -> Fit:
+        return self._similarity.fit(moved(rigid, self._similarity.probes.points_mm), among=among)
 
     def refine(self, rigid: Matrix, *, steps: int) -> Matrix:
-        spacing_mm = self.similarity.spacing_mm
+        spacing_mm = self._similarity.spacing_mm
         motion = np.zeros(6)
-        for _ in range(steps):
-            fit = self.fit(rigid)
-            stiffness = self.stiffness(fit)
+        for number in range(steps):
+            if number % STEPS_PER_BIAS == 0:
+                self._similarity.correct_bias(moved(rigid, self._similarity.probes.points_mm))
+            fit = self._fit(rigid)
+            stiffness = self._stiffness(fit)
             pull = (fit.slope.double() @ self._sensitivity).numpy()
             step = _OVERSHOOT * np.linalg.solve(
                 stiffness + (1e-4 * np.trace(stiffness) + 1e-9) * np.eye(6), pull
@@ -57,20 +69,46 @@ class RigidSolver:
             motion = step + _MOMENTUM * motion * (pull @ motion > 0)
             length_mm = float(np.linalg.norm(motion))
             motion *= spacing_mm / max(length_mm, spacing_mm)
-            rigid = rigid @ self.matrix(motion)
+            rigid = rigid @ self._matrix(motion)
             if length_mm < _SETTLED * spacing_mm:
                 break
         return rigid
 
-    def stiffness(self, fit: Fit) -> Matrix:
+    def release(self, rigid: Matrix, start: Matrix) -> tuple[Matrix, list[Freedom]]:
+        """Give each motion that the images do not constrain its start value back."""
+        stiffness = self._stiffness(self._fit(rigid))
+        freedoms = []
+        for is_turn, block in ((True, stiffness[3:, 3:]), (False, stiffness[:3, :3])):
+            # The softest axis comes first, so the first one that is constrained ends the search.
+            for axis in np.linalg.eigh(block).eigenvectors.T:
+                freedom = Freedom(is_turn, axis)
+                back_mm = self._motion(np.linalg.inv(rigid) @ start) @ freedom.motion
+                *others, back = (
+                    rigid @ self._matrix(mm * freedom.motion)
+                    for mm in (-_TEST_MOTION_MM, _TEST_MOTION_MM, back_mm)
+                )
+                if not all(self._is_as_good(other, rigid) for other in (*others, back)):
+                    break
+                rigid = back
+                freedoms.append(freedom)
+        return rigid, freedoms
+
+    def _is_as_good(self, other: Matrix, rigid: Matrix) -> bool:
+        shared = self._fit(rigid).inside & self._fit(other).inside
+        return (
+            self._fit(other, among=shared).information
+            >= (1 - _NEGLIGIBLE) * self._fit(rigid, among=shared).information
+        )
+
+    def _stiffness(self, fit: Fit) -> Matrix:
         return ((self._sensitivity.T * fit.curvature) @ self._sensitivity).numpy()
 
-    def matrix(self, motion: NDArray[np.float64]) -> Matrix:
+    def _matrix(self, motion: NDArray[np.float64]) -> Matrix:
         matrix = np.eye(4)
         matrix[:3, :3] = Rotation.from_rotvec(motion[3:] / self._radius_mm).as_matrix()
         matrix[:3, 3] = motion[:3] + self._centre_mm - matrix[:3, :3] @ self._centre_mm
         return matrix
 
-    def motion(self, matrix: Matrix) -> NDArray[np.float64]:
+    def _motion(self, matrix: Matrix) -> NDArray[np.float64]:
         shift_mm = matrix[:3, :3] @ self._centre_mm + matrix[:3, 3] - self._centre_mm
         return np.concatenate([shift_mm, Rotation.from_matrix(matrix[:3, :3]).as_rotvec() * self._radius_mm])

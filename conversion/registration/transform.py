@@ -1,6 +1,7 @@
 """The result of a registration, and how it is stored."""
 
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Literal, Self
 
@@ -29,19 +30,20 @@ class Displacement:
         ]
         return np.stack(components, axis=-1).reshape(points_mm.shape)
 
+    @property
     def smallest_jacobian(self) -> float:
         """The least ratio of volumes at any corner of any cell. At 0 or below, the deformation folds."""
-        steps = self.grid.patient_from_index[:3, :3].T.astype(np.float32)
-        edges = [np.diff(self.vectors_mm, axis=2 - axis) + steps[axis] for axis in range(3)]
-        ends = (slice(None, -1), slice(1, None))
+        index_from_patient = np.linalg.inv(self.grid.patient_from_index[:3, :3]).astype(np.float32)
+        nodes = np.tensordot(index_from_patient, self.vectors_mm, axes=(1, 3))
+        across, down, deep = (np.diff(nodes, axis=3 - axis) for axis in range(3))
+        across[0] += 1
+        down[1] += 1
+        deep[2] += 1
         smallest = np.inf
-        for k in ends:
-            for j in ends:
-                for i in ends:
-                    volumes = np.einsum(
-                        "...a,...a", np.cross(edges[0][k, j], edges[1][k, :, i]), edges[2][:, j, i]
-                    )
-                    smallest = min(smallest, (volumes / np.linalg.det(steps)).min())
+        for k, j, i in product((slice(None, -1), slice(1, None)), repeat=3):
+            a, b, c = across[:, k, j], down[:, k, :, i], deep[:, :, j, i]
+            volumes = sum(a[n] * (b[n - 2] * c[n - 1] - b[n - 1] * c[n - 2]) for n in range(3))
+            smallest = min(smallest, np.min(volumes))
         return float(smallest)
 
 
