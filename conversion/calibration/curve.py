@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 def fit_curve(samples: Sequence[Sample], *, source: str, stem: str) -> HuCurve:
     """`source` says what was scanned, and `stem` starts the curve's name."""
-    if len(samples) < LEAST_INSERTS or sum(sample.material.effective_z(3.62) > 9 for sample in samples) < 2:
+    if len(samples) < LEAST_INSERTS or sum(sample.material.is_bone for sample in samples) < 2:
         raise InputError(
             f"{source} has {len(samples)} inserts with a CT number. "
             f"A curve needs at least {LEAST_INSERTS}, two of them bone: add the missing ones."

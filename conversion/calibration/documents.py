@@ -45,6 +45,11 @@ class Reading(_Record, frozen=True):
     high_hu: float
     path_mm: float
 
+    def electron_density_error(self, spectral: SpectralModel) -> float:
+        """Measured minus known, in percent of water's."""
+        measured = spectral.decompose(self.low_hu, self.high_hu, self.path_mm).electron_density
+        return round(100 * (float(measured) - self.insert.material.electron_density), 2)
+
 
 class FittedReading(Reading, frozen=True):
     """Errors are measured minus known electron density, in percent of water's."""

@@ -17,9 +17,9 @@ from conversion.volume import Volume
 
 MONOENERGETIC_KEV = 80.0
 
-# A millimetre of unit excess hardens a beam as much as this much water, as back-projection shows it.
-_HARDENING_PER_EXCESS = 5.0
-_TYPICAL_PATH_MM = 250.0
+# A millimetre of unit excess hardens the beams like this much water. Found by back-projecting disc phantoms.
+HARDENING_PER_EXCESS = 11.5
+TYPICAL_PATH_MM = 250.0
 _BLOCK_PIXELS = 4
 
 
@@ -28,6 +28,10 @@ class SpectralMaps(NamedTuple):
 
     electron_density: NDArray[np.float32]
     monoenergetic: NDArray[np.float32]
+
+    @property
+    def excess(self) -> NDArray[np.float32]:
+        return self.monoenergetic - self.electron_density
 
 
 class SpectralModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -38,7 +42,7 @@ class SpectralModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False)
     high_slopes: tuple[float, ...]
     low_water_hu: float = 0.0
     high_water_hu: float = 0.0
-    hardening_per_excess: float = _HARDENING_PER_EXCESS
+    hardening_per_excess: float = HARDENING_PER_EXCESS
 
     @model_validator(mode="after")
     def _check_table(self) -> Self:
@@ -61,17 +65,11 @@ class SpectralModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False)
         return _spread(self._block_paths_mm(low, high), low)
 
     def _block_paths_mm(self, low: Volume, high: Volume) -> NDArray[np.float32]:
-        if not low.grid.matches(high.grid):
-            raise InputError(
-                f"The low and high images lie on different grids ({low.grid.shape} and {high.grid.shape}). "
-                "Reconstruct both with the same field of view and slices."
-            )
-        typical = self.decompose(_block_means(low.voxels), _block_means(high.voxels), _TYPICAL_PATH_MM)
-        excess = typical.monoenergetic - typical.electron_density
+        require_one_grid(low, high)
+        typical = self.decompose(_block_means(low.voxels), _block_means(high.voxels), TYPICAL_PATH_MM)
+        hardening = typical.electron_density + self.hardening_per_excess * typical.excess
         # Noise in air, and padding outside the field of view, harden nothing.
-        hardening = (typical.electron_density + self.hardening_per_excess * excess) * (
-            typical.monoenergetic > 0.02
-        )
+        hardening *= typical.monoenergetic > 0.02
         column_mm, row_mm, _ = low.grid.spacing_mm
         return mean_path_mm(hardening, (row_mm * _BLOCK_PIXELS, column_mm * _BLOCK_PIXELS))
 
@@ -95,6 +93,14 @@ class SpectralModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False)
         difference = _relative(low_hu, self.low_water_hu)
         difference -= high
         return SpectralMaps(high + electron_weight * difference, high + monoenergetic_weight * difference)
+
+
+def require_one_grid(first: Volume, second: Volume) -> None:
+    if not first.grid.matches(second.grid):
+        raise InputError(
+            f"The dual-energy images lie on different grids ({first.grid.shape} and {second.grid.shape} voxels). "
+            "Reconstruct them with the same field of view and slices."
+        )
 
 
 def _relative(hu: NDArray[np.generic], water_hu: float) -> NDArray[np.float32]:

@@ -59,6 +59,11 @@ class Material(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """The power mean of the atomic numbers, weighted by electrons (Eq. 5)."""
         return float((self.electron_fractions @ ATOMIC_NUMBERS**exponent) ** (1 / exponent))
 
+    @property
+    def is_bone(self) -> bool:
+        """Whether X-rays see as much mineral in it as in spongiosa."""
+        return self.effective_z(3.62) > 9
+
     def excitation_ev(self, elements_ev: NDArray[np.float64] = EXCITATIONS_EV) -> float:
         """The mean excitation energy I, by Bragg's additivity rule."""
         return float(np.exp(self.electron_fractions @ np.log(elements_ev)))

@@ -40,6 +40,7 @@ def attenuation_per_mm(material: Material) -> NDArray[np.float64]:
     return np.asarray(material.density_g_cm3 * material.mass_fractions @ _elements_cm2_g() / 10)
 
 
+@cache
 def monoenergetic_response(energy_kev: float) -> NDArray[np.float64]:
     """Attenuation relative to water for 1 g/cm3 of each element, at one energy."""
     elements = np.array([xraydb.mu_elam(symbol, energy_kev * 1000) for symbol in ELEMENTS])

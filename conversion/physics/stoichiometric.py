@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
-from conversion.physics.material import WATER, Material
+from conversion.physics.elements import ATOMIC_NUMBERS
+from conversion.physics.material import ELECTRON_DENSITY_PER_G_CM3, WATER, Material
 
 PHOTOELECTRIC_EXPONENT = 3.62
 COHERENT_EXPONENT = 1.86
 
 
-def _terms(material: Material) -> tuple[float, float, float]:
+def _terms(material: Material) -> tuple[float, float]:
     return (
         material.effective_z(PHOTOELECTRIC_EXPONENT) ** PHOTOELECTRIC_EXPONENT,
         material.effective_z(COHERENT_EXPONENT) ** COHERENT_EXPONENT,
-        1.0,
     )
 
 
@@ -39,16 +39,24 @@ class StoichiometricModel(BaseModel, frozen=True, extra="forbid"):
         design = (np.array([_terms(material) for material in materials]) - water) * electron_densities[
             :, None
         ]
-        k, _ = nnls(design[:, :2], 1 + np.asarray(ct_numbers) / 1000 - electron_densities)
+        k, _ = nnls(design, 1 + np.asarray(ct_numbers) / 1000 - electron_densities)
         # Digits beyond these vary between machines, and would give equal fits unequal documents.
-        photoelectric, coherent, incoherent = (float(f"{each:.5g}") for each in (*k, 1 - k @ water[:2]))
+        photoelectric, coherent, incoherent = (float(f"{each:.5g}") for each in (*k, 1 - k @ water))
         return cls(k_photoelectric=photoelectric, k_coherent=coherent, k_incoherent=incoherent)
 
+    def response(self) -> NDArray[np.float64]:
+        """Attenuation relative to water for 1 g/cm3 of each element: with Eq. 5 and 6, Eq. 4 is their sum."""
+        per_electron = (
+            self.k_photoelectric * ATOMIC_NUMBERS**PHOTOELECTRIC_EXPONENT
+            + self.k_coherent * ATOMIC_NUMBERS**COHERENT_EXPONENT
+            + self.k_incoherent
+        )
+        return np.asarray(
+            ELECTRON_DENSITY_PER_G_CM3 * per_electron / (WATER.electron_fractions @ per_electron)
+        )
+
     def attenuation_per_density(self, material: Material) -> float:
-        """Attenuation relative to water that each g/cm3 of this composition gives."""
-        k = (self.k_photoelectric, self.k_coherent, self.k_incoherent)
-        per_electron = np.dot(k, _terms(material)) / np.dot(k, _terms(WATER))
-        return float(per_electron * material.electron_density / material.density_g_cm3)
+        return float(material.mass_fractions @ self.response())
 
     def ct_number(self, material: Material) -> float:
         return 1000 * (material.density_g_cm3 * self.attenuation_per_density(material) - 1)
