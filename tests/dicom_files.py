@@ -4,6 +4,9 @@ import numpy as np
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
+from conversion.dicom.folders import find_stacks
+from conversion.dicom.patterns import load_patterns
+
 AXIAL = (1, 0, 0, 0, 1, 0)
 _CT = {"Modality": "CT", "SOPClassUID": uid.CTImageStorage, "KVP": 120, "ConvolutionKernel": "Qr40"}
 _CT |= {"RescaleSlope": 1, "RescaleIntercept": 0, "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"]}
@@ -107,6 +110,11 @@ def save(datasets, folder):
     for dataset, path in zip(datasets, paths, strict=True):
         dataset.save_as(path, enforce_file_format=True)
     return paths
+
+
+def stacks_of(datasets, folder):
+    """The stacks that these datasets form once saved, under the shipped patterns."""
+    return find_stacks(save(datasets, folder), load_patterns())
 
 
 def _frame_groups(dataset):

@@ -20,7 +20,9 @@ def decompress(
     """The frame as unsigned `word`s. One that claims another shape is refused before it fills memory."""
     plane = np.empty(shape, word)
     if transfer_syntax == uid.RLELossless:
-        plane[:] = np.frombuffer(imagecodecs.dicomrle_decode(frame, word), word).reshape(shape)
+        plane[:] = np.frombuffer(imagecodecs.dicomrle_decode(frame, word, out=plane.nbytes), word).reshape(
+            shape
+        )
     elif transfer_syntax in uid.JPEGLSTransferSyntaxes:
         imagecodecs.jpegls_decode(frame, out=plane)
     elif transfer_syntax in uid.JPEG2000TransferSyntaxes:

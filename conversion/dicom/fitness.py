@@ -10,6 +10,8 @@ from conversion.dicom.tags import Tags
 
 # These hold either kind of compression, so only LossyImageCompression can clear them.
 _EITHER_SYNTAXES = (uid.JPEG2000, uid.HTJ2K)
+_GREATEST_RESCALE = 1e20
+"""Keeps every rescaled value finite in float32."""
 
 
 def image_problems(tags: Tags, frames: list[Tags], layout: PixelLayout) -> Iterator[str]:
@@ -38,4 +40,5 @@ def _has_known_scale(frame: Tags) -> bool:
     is_required = frame.text("Modality") == "CT" and frame.text("SOPClassUID") != uid.ParametricMapStorage
     if not (is_required or frame.text("RescaleSlope")):
         return True
-    return bool(frame.number("RescaleSlope")) and frame.number("RescaleIntercept") is not None
+    slope, intercept = frame.number("RescaleSlope"), frame.number("RescaleIntercept")
+    return bool(slope and intercept is not None and abs(slope) + abs(intercept) < _GREATEST_RESCALE)

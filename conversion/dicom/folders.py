@@ -110,9 +110,9 @@ def read_image(path: Path) -> "Volume":
         stacks = find_stacks([path], load_patterns())
         if not stacks:
             raise InputError(f"{path} holds no CT or MR images. Give a folder with one series.")
-        # A localizer often lies beside the scan.
-        with_role = [stack for stack in stacks if stack.role]
-        return load_volume(_only(with_role or stacks, f"volumes are in {path}"))
+        # A single localizer often lies beside the scan.
+        volumes = [stack for stack in stacks if len(stack.slices) > 1]
+        return load_volume(_only(volumes or stacks, f"volumes are in {path}"))
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:

@@ -134,6 +134,7 @@ def _refuse_invalid_uids(tags: Tags, path: Path) -> None:
 
 def _shared_fields(tags: Tags) -> dict[str, Any]:
     orientation, spacing_mm = tags.numbers("ImageOrientationPatient"), tags.numbers("PixelSpacing")
+    is_plausible = len(spacing_mm) == 2 and all(0.001 <= step_mm <= 100 for step_mm in spacing_mm)
     part = (
         tags.text("StackID"),
         tags.integer("TemporalPositionIndex", "TemporalPositionIdentifier"),
@@ -143,7 +144,7 @@ def _shared_fields(tags: Tags) -> dict[str, Any]:
     return {
         "info": series_info(tags),
         "orientation": orientation if len(orientation) == 6 else None,
-        "pixel_spacing_mm": spacing_mm[::-1] if len(spacing_mm) == 2 and min(spacing_mm) > 0 else None,
+        "pixel_spacing_mm": spacing_mm[::-1] if is_plausible else None,
         "thickness_mm": tags.number("SliceThickness"),
         "slice_spacing_mm": tags.number("SpacingBetweenSlices"),
         "acquisition_number": tags.integer("FrameAcquisitionNumber", "AcquisitionNumber"),

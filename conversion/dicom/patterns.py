@@ -59,6 +59,13 @@ class Pattern(BaseModel, frozen=True, extra="forbid"):
     def _ignore_case(cls, words: Words) -> Words:
         return None if words is None else re.compile(words.pattern, re.IGNORECASE)
 
+    @field_validator(*_RANGE_FIELDS)
+    @classmethod
+    def _in_order(cls, bounds: Range) -> Range:
+        if bounds and bounds[0] > bounds[1]:
+            raise ValueError("the least value must come first")
+        return bounds
+
     def evidence(self, info: SeriesInfo, texts: dict[str, str]) -> list[str] | None:
         """The values that meet the conditions, or None if one of them is not met."""
         modality = self.modality if self.role == "none" else "MR" if self.role.is_mr else "CT"

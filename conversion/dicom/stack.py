@@ -59,8 +59,9 @@ class Stack(BaseModel, frozen=True):
     @property
     def label(self) -> str:
         """Names the stack in a message, without naming the patient."""
-        number = "" if self.info.number is None else f" {self.info.number}"
-        return f"{self.info.modality} series{number} {self.info.description!r} ({len(self.slices)} slices)"
+        info, count = self.info, len(self.slices)
+        words = (f"{info.modality} series", info.number, info.description and repr(info.description))
+        return f"{' '.join(map(str, filter(None, words)))} ({count} slice{'s' * (count != 1)})"
 
     def require_usable(self) -> None:
         if self.problems:

@@ -15,11 +15,28 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
+def _print_patterns(wanted: bool) -> None:
+    if wanted:
+        from conversion.dicom.patterns import DEFAULT_PATTERNS_FILE
+
+        typer.echo(DEFAULT_PATTERNS_FILE.read_text(encoding="utf-8"), nl=False)
+        raise typer.Exit
+
+
 @app.command()
 def inspect(
     paths: Annotated[list[Path], typer.Argument(help="DICOM files, or folders to search.")],
     as_json: AsJson = False,
     home: HomeFolder = DEFAULT_HOME,
+    print_patterns: Annotated[
+        bool,
+        typer.Option(
+            "--print-patterns",
+            callback=_print_patterns,
+            is_eager=True,
+            help="Print the shipped role patterns, to edit as patterns.toml in the home folder.",
+        ),
+    ] = False,
 ) -> None:
     """List the volumes in DICOM files, with their roles and problems."""
     from conversion.dicom.folders import find_stacks
