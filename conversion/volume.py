@@ -67,4 +67,6 @@ class Volume:
             sums = sum(lines[:, offset::across] for offset in range(across))
             np.multiply(sums, 1 / (across * down * deep), out=plane)
         spacing, origin = as_vector(factors * grid.spacing_mm), as_vector(grid.points_mm((factors - 1) / 2))
-        return Volume(means, replace(grid, shape=(slices, rows, columns), spacing_mm=spacing, origin_mm=origin))
+        return Volume(
+            means, replace(grid, shape=(slices, rows, columns), spacing_mm=spacing, origin_mm=origin)
+        )

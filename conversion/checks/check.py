@@ -29,4 +29,6 @@ class Check(BaseModel, frozen=True):
         cls, name: str, passed: bool, value: float, limit: float, unit: str, finding: str, advice: str
     ) -> Self:
         reason = f"{finding}." if passed else f"{finding} (limit {f'{limit:g} {unit}'.strip()}). {advice}."
-        return cls(name=name, passed=bool(passed), reason=reason, value=round(value, 3), limit=limit, unit=unit)
+        return cls(
+            name=name, passed=bool(passed), reason=reason, value=round(value, 3), limit=limit, unit=unit
+        )

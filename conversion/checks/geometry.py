@@ -59,23 +59,23 @@ def check_coverage(body: NDArray[np.bool_], covered: NDArray[np.bool_], limits: 
     )
 
 
-def check_truncation(body: Volume, limits: CheckLimits, *, round_field: bool) -> Check:
-    """`body` is a mask on the grid as scanned. `round_field` allows for a CT's circular field of view."""
+def check_truncation(body: Volume, limits: CheckLimits, *, modality: str) -> Check:
+    """`body` is a mask on the grid as scanned. A CT's field of view may be round."""
     axes = np.reshape(body.grid.direction, (3, 3))[:, ::-1]
     # The patient goes on beyond the head and foot ends of any scan, whichever way it was sliced.
     along = int(abs(axes[2]).argmax())
     mask = np.moveaxis(body.voxels, along, 0)
     row_mm, column_mm = np.delete(body.grid.spacing_mm[::-1], along)
     lengths_mm = mask[:, (0, -1)].sum(axis=(1, 2)) * column_mm + mask[:, :, (0, -1)].sum(axis=(1, 2)) * row_mm
-    if round_field and along == 0:
+    if modality == "CT" and along == 0:
         lengths_mm = np.maximum(lengths_mm, _length_on_circle_mm(mask, body.grid))
     length_mm = float(lengths_mm.max())
     return Check.at_most(
-        "truncation",
+        f"{modality} truncation",
         length_mm,
         limits.max_truncation_mm,
         unit="mm",
-        finding=f"{length_mm:.0f} mm of the body's outline lies on the edge of the image",
+        finding=f"{length_mm:.0f} mm of the body's outline lies on the edge of the {modality}",
         advice="The body is cut off: no beam may pass there",
     )
 

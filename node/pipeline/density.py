@@ -1,0 +1,59 @@
+"""The density product: register, infer, check."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from conversion.checks.check import Check
+from conversion.checks.geometry import check_coverage, check_distortion_correction, check_registration
+from conversion.checks.mr_content import check_fat_water, check_gas_on_dixon
+from conversion.checks.plausibility import check_against_empirical
+from conversion.progress import Progress
+from conversion.registration.transform import Registration
+from conversion.registration.warp import warp
+from conversion.terms import Quantity, Role
+from conversion.volume import Volume
+from models.density.inference import predict_density
+from node.pipeline.alignment import register_acquisitions
+from node.pipeline.findings import Findings
+from node.pipeline.job import Job
+from node.pipeline.survey import SURVEY_MM, CtSurvey
+
+
+def make_density(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Findings:
+    survey = CtSurvey(job, volumes)
+    registrations = register_acquisitions(job.stacks, volumes, survey.role, progress)
+    mr_from_ct = {role: registration for roles, registration in registrations.items() for role in roles}
+    prediction = predict_density(job.model, volumes, job.dual_energy_calibration(), mr_from_ct, progress)
+
+    progress("checking", 0)
+    checks = [check for found in registrations.values() for check in check_registration(found, job.limits)]
+    if mr_from_ct:
+        checks += _mr_checks(job, volumes, mr_from_ct, survey)
+    checks += survey.checks()
+    if survey.spectral is not None:
+        stored = prediction.maps[Quantity.DENSITY].pooled(SURVEY_MM).voxels
+        density = stored * Quantity.DENSITY.slope + Quantity.DENSITY.intercept
+        checks.append(
+            check_against_empirical(density, survey.spectral.electron_density, survey.body, job.limits)
+        )
+    return Findings(
+        maps=prediction.maps, checks=checks, notes=list(prediction.notes), registrations=registrations
+    )
+
+
+def _mr_checks(
+    job: Job, volumes: Mapping[Role, Volume], mr_from_ct: Mapping[Role, Registration], survey: CtSurvey
+) -> list[Check]:
+    warped = {
+        role: warp([volumes[role].pooled(SURVEY_MM / 2)], registration, survey.ct.grid)
+        for role, registration in mr_from_ct.items()
+    }
+    covered = np.all([mr.covered for mr in warped.values()], axis=0)
+    water, fat = (warped[role].voxels[0] for role in (Role.MR_DIXON_WATER, Role.MR_DIXON_FAT))
+    return [
+        check_coverage(survey.body, covered, job.limits),
+        check_distortion_correction((job.stacks[role] for role in mr_from_ct), job.limits),
+        check_fat_water(water, fat, survey.ct, survey.body & covered, job.limits),
+        check_gas_on_dixon(water + fat, survey.ct, survey.body & covered, job.limits),
+    ]

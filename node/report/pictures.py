@@ -1,0 +1,156 @@
+"""The report's pictures. Anatomy is drawn as radiologists see it, whichever way the patient lay."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from numpy.typing import NDArray
+
+from conversion.grid import as_vector
+from conversion.registration.transform import Registration
+from conversion.registration.warp import warp
+from conversion.terms import Quantity, Role
+from conversion.volume import Volume
+from node.pipeline.summary import RangeMap, ResultSummary
+
+_CT_WINDOW_HU = (-250, 350)
+# Lowest value, highest value and colours.
+_SCALES = {
+    Quantity.DENSITY: (0.8, 1.5, "bone"),
+    Quantity.SPR: (0.8, 1.5, "bone"),
+    Quantity.DENSITY_UNCERTAINTY: (0, 0.05, "magma"),
+    Quantity.SCT: (-300, 700, "gray"),
+    Quantity.SCT_UNCERTAINTY: (0, 250, "magma"),
+}
+_TITLES = {
+    Quantity.DENSITY: "Density (g/cm³)",
+    Quantity.SPR: "Stopping power ratio",
+    Quantity.DENSITY_UNCERTAINTY: "Density, 1 SD (g/cm³)",
+    Quantity.SCT: "Synthetic CT (HU)",
+    Quantity.SCT_UNCERTAINTY: "Synthetic CT, 1 SD (HU)",
+}
+_SQUARES = 7
+
+
+def draw_anatomy(
+    columns: Sequence[tuple[Axes, Axes]],
+    summary: ResultSummary,
+    volumes: Mapping[Role, Volume],
+    maps: Mapping[Quantity, Volume],
+    registrations: Mapping[tuple[Role, ...], Registration],
+) -> None:
+    """Three columns, each an axial and a coronal view: the input, the result and its uncertainty."""
+    value, *_, uncertainty = summary.quantities
+    _draw_input(columns[0], summary, volumes, registrations)
+    for views, quantity in zip(columns[1:], (value, uncertainty), strict=True):
+        low, high, colours = _SCALES[quantity]
+        for axes, plane in zip(views, _central_planes(maps[quantity], by=maps[value]), strict=True):
+            values = plane.voxels * quantity.slope + quantity.intercept
+            image = _show(axes, Volume(values, plane.grid), low, high, colours)
+        views[0].set_title(_TITLES[quantity])
+        _colour_bar(image, views[1])
+
+
+def _draw_input(
+    views: tuple[Axes, Axes],
+    summary: ResultSummary,
+    volumes: Mapping[Role, Volume],
+    registrations: Mapping[tuple[Role, ...], Registration],
+) -> None:
+    if summary.ct_role is None:
+        mr = next(iter(volumes.values())).resampled(summary.grid, outside=0)
+        views[0].set_title("MR")
+        brightest = _brightest(mr.voxels[:, ::4, ::4])
+        for axes, plane in zip(views, _central_planes(mr), strict=True):
+            _show(axes, plane, 0, brightest, "gray")
+        return
+    ct = volumes[summary.ct_role]
+    views[0].set_title("Registered MR (amber) over CT" if registrations else "CT")
+    for axes, plane in zip(views, _central_planes(ct), strict=True):
+        _show(axes, plane, *_CT_WINDOW_HU, "gray")
+        for roles, registration in list(registrations.items())[:1]:
+            shown = Role.MR_DIXON_FAT if Role.MR_DIXON_FAT in roles else roles[0]
+            mr = warp([volumes[shown]], registration, plane.grid)
+            squares = sum(
+                np.indices(plane.grid.shape)[axis] * mm // _square_mm(plane)
+                for axis, mm in enumerate(plane.grid.spacing_mm[::-1])
+            )
+            patches = np.where(mr.covered & (squares % 2 == 0), mr.voxels[0], np.nan)
+            _show(axes, Volume(patches, plane.grid), 0, _brightest(mr.voxels), "copper")
+
+
+def _square_mm(plane: Volume) -> float:
+    return plane.grid.shape[2] * plane.grid.spacing_mm[0] / (2 * _SQUARES)
+
+
+def _brightest(mr: NDArray[Any]) -> float:
+    return max(float(np.percentile(mr, 99)), 1e-6)
+
+
+def _central_planes(volume: Volume, *, by: Volume | None = None) -> list[Volume]:
+    """The middle slice, and the row through the middle of the tissue that `by` shows in it."""
+    slices, rows, _ = volume.grid.shape
+    middle = (by or volume).voxels[slices // 2]
+    tissue_rows = np.nonzero(middle > middle.mean())[0]
+    row = int(np.median(tissue_rows)) if tissue_rows.size else rows // 2
+    coronal = volume.voxels[:, row : row + 1]
+    origin_mm = as_vector(volume.grid.points_mm((0, row, 0)))
+    return [
+        volume.slab(slice(slices // 2, slices // 2 + 1)),
+        Volume(coronal, replace(volume.grid, shape=coronal.shape, origin_mm=origin_mm)),
+    ]
+
+
+def _show(axes: Axes, plane: Volume, low: float, high: float, colours: str) -> AxesImage:
+    is_axial = plane.grid.shape[0] == 1
+    first, last = plane.grid.points_mm([(-0.5, -0.5, -0.5), np.array(plane.grid.shape[::-1]) - 0.5])
+    up = 1 if is_axial else 2
+    image = axes.imshow(
+        plane.voxels[0] if is_axial else plane.voxels[:, 0],
+        extent=(first[0], last[0], last[up], first[up]),
+        vmin=low,
+        vmax=high,
+        cmap=colours,
+    )
+    axes.set_xlim(min(first[0], last[0]), max(first[0], last[0]))
+    bottom, top = sorted((first[up], last[up]), reverse=is_axial)
+    axes.set_ylim(bottom, top)
+    axes.set_axis_off()
+    axes.text(0.01, 0.5, "R", color="#7fd4ff", transform=axes.transAxes, va="center")
+    return image
+
+
+def _colour_bar(image: AxesImage, axes: Axes) -> None:
+    box = axes.get_position(original=True)
+    bar = axes.figure.add_axes((box.x0 + 0.1 * box.width, box.y0 - 0.01, 0.8 * box.width, 0.006))
+    axes.figure.colorbar(image, cax=bar, orientation="horizontal")
+
+
+def draw_range_map(panels: Sequence[Axes], range_map: RangeMap) -> None:
+    """Beam's-eye views of whichever figures the map has, in as many of the three panels."""
+    spots = range_map.spots
+    side = round(len(spots) ** 0.5)
+    figures = {
+        "Range R80 (mm)": ([spot.r80_mm for spot in spots], "viridis"),
+        "Water-equivalent thickness (mm)": ([spot.wet_mm for spot in spots], "viridis"),
+        "Predicted error, 1 SD (mm)": ([spot.sigma_mm for spot in spots], "magma"),
+        "CT minus sCT (mm)": ([spot.difference_mm for spot in spots], "coolwarm"),
+    }
+    known = [(title, *figure) for title, figure in figures.items() if any(x is not None for x in figure[0])]
+    if len(known) > len(panels):
+        del known[1]
+    u_mm, v_mm = (
+        np.reshape([getattr(spot, axis) for spot in spots], (side, side)) for axis in ("u_mm", "v_mm")
+    )
+    for axes, (title, values, colours) in zip(panels, known, strict=False):
+        table = np.array(values, float).reshape(side, side)
+        reach = max(float(np.nanmax(abs(table))), 1)
+        limits = (-reach, reach) if colours == "coolwarm" else (None, None)
+        mesh = axes.pcolormesh(u_mm, v_mm, table, cmap=colours, vmin=limits[0], vmax=limits[1])
+        axes.set(title=title, aspect="equal", xticks=(-50, 0, 50), yticks=(-50, 0, 50), facecolor="#dddddd")
+        axes.figure.colorbar(mesh, cax=axes.inset_axes((1.05, 0, 0.06, 1)))
+    for axes in panels[len(known) :]:
+        axes.remove()
