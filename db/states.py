@@ -54,15 +54,16 @@ PHASE_MOVES: dict[Phase, set[Phase]] = {
     Phase.REJECTED: {Phase.WAITING},
 }
 
+UNDER_WAY = (DeliveryState.EXPORTING, DeliveryState.SENDING)
 _CALLED_OFF = {DeliveryState.REJECTED, DeliveryState.SUPERSEDED}
 
 DELIVERY_MOVES: dict[DeliveryState, set[DeliveryState]] = {
-    DeliveryState.HELD: _CALLED_OFF | {DeliveryState.EXPORTING},
+    DeliveryState.HELD: _CALLED_OFF | {DeliveryState.EXPORTING, DeliveryState.FAILED},
     DeliveryState.EXPORTING: _CALLED_OFF
     | {DeliveryState.EXPORTING, DeliveryState.SENDING, DeliveryState.FAILED},
     DeliveryState.SENDING: _CALLED_OFF
     | {DeliveryState.SENDING, DeliveryState.DELIVERED, DeliveryState.FAILED},
-    DeliveryState.FAILED: _CALLED_OFF | {DeliveryState.EXPORTING, DeliveryState.SENDING},
+    DeliveryState.FAILED: _CALLED_OFF | {*UNDER_WAY, DeliveryState.FAILED},
     DeliveryState.DELIVERED: set(),
     DeliveryState.REJECTED: set(),
     DeliveryState.SUPERSEDED: set(),

@@ -24,7 +24,6 @@ class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         self.settings_file = self.folder / "settings.toml"
-        self.patterns_file = self.folder / "patterns.toml"
         self.database_file = self.folder / "rhonode.db"
         self.models_folder = self.folder / "models"
         self.instances_folder = self.folder / "instances"
@@ -56,9 +55,9 @@ class Home:
     @property
     def patterns(self) -> "RolePatterns":
         """The site's role patterns as they are now, or the shipped ones if it has none."""
-        from conversion.dicom.patterns import DEFAULT_PATTERNS_FILE, load_patterns
+        from conversion.dicom.patterns import site_patterns
 
-        return load_patterns(self.patterns_file if self.patterns_file.exists() else DEFAULT_PATTERNS_FILE)
+        return site_patterns(self.folder)
 
     def session(self) -> AbstractContextManager[Session]:
         """A write transaction. Keep it short and never nest it: receiving waits for it."""

@@ -92,7 +92,11 @@ def list_audit(home: Home, *, subject: str | None = None, limit: int | None = No
 
 
 def raise_alert(session: Session, kind: AlertKind, message: str, case: Case | None = None) -> None:
-    session.add(Alert(kind=kind, message=message, case_id=case.id if case else None))
+    """An alert that is already open is not repeated."""
+    fields = {"kind": kind, "message": message, "case_id": case.id if case else None}
+    if session.scalar(select(Alert.id).filter_by(**fields, acknowledged_at=None).limit(1)):
+        return
+    session.add(Alert(**fields))
     # A message can quote a header, so it stays out of the log.
     log.warning("Alert: %s%s. See `rhonode alert list`.", kind, f" (case {case.id})" if case else "")
 

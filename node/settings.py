@@ -7,7 +7,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from conversion.checks.limits import CheckLimits
+from conversion.dicom.limits import MAX_OBJECT_BYTES
 from node.validation import AeTitle, Host, Port, read_toml, validated
+
+MB = 2**20
 
 
 class Section(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -20,7 +23,9 @@ class DicomSettings(Section, frozen=True):
     port: Port = Field(11112, description="The port to listen on.")
     max_associations: int = Field(64, ge=1, description="Further senders are told to try again later.")
     timeout_s: float = Field(60, gt=0, le=86400, description="A peer that stays silent this long is cut off.")
-    max_object_mb: int = Field(2048, ge=1, description="Larger objects are refused.")
+    max_object_mb: int = Field(
+        MAX_OBJECT_BYTES // MB, ge=1, le=MAX_OBJECT_BYTES // MB, description="Larger objects are refused."
+    )
     min_free_disk_mb: int = Field(1024, ge=0, description="With less free space, objects are refused.")
 
 

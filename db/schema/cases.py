@@ -15,6 +15,7 @@ class Case(Table):
 
     `state` and `reason` are derived, and stored so that a worklist reads this table alone.
     `inputs` maps roles to volume numbers, and `fingerprint` covers their slices.
+    `rerun` asks for a new result even if the inputs are those of the last.
     """
 
     __tablename__ = "cases"
@@ -48,6 +49,7 @@ class Case(Table):
     notes: Mapped[list[str]] = mapped_column(default=list)
 
     attempts: Mapped[int] = mapped_column(default=0)
+    rerun: Mapped[bool] = mapped_column(default=False)
     stage: Mapped[str] = mapped_column(default="")
     stage_done: Mapped[float] = mapped_column(default=0.0)
 

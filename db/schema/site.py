@@ -39,7 +39,7 @@ class StoredRule(Table):
 
 
 class StoredCalibration(Table):
-    """A removed or replaced calibration keeps its row, for the results that used it."""
+    """A removed calibration keeps its row, for the results that used it."""
 
     __tablename__ = "calibrations"
 

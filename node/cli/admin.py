@@ -1,3 +1,17 @@
+"""The commands that run and administer a node."""
+
 import typer
 
+from node.cli import cases, commissioning, peers, records, rules, series, serve
+
 app = typer.Typer()
+app.add_typer(serve.app)
+app.add_typer(peers.source, name="source")
+app.add_typer(peers.destination, name="destination")
+app.add_typer(rules.app, name="rule")
+app.add_typer(cases.app, name="case")
+app.add_typer(series.app, name="series")
+app.add_typer(commissioning.model, name="model")
+app.add_typer(commissioning.calibration, name="calibration")
+app.add_typer(records.alert, name="alert")
+app.add_typer(records.app)

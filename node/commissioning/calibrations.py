@@ -2,13 +2,16 @@
 
 from hashlib import sha256
 
-from conversion.calibration.dual_energy import DualEnergyCalibration
-from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from conversion.calibration.curve import HuCurve
-from conversion.calibration.documents import Calibration, shipped_curves
+from conversion.calibration.documents import (
+    CALIBRATION_ADAPTER,
+    Calibration,
+    DualEnergyCalibration,
+    HuCurve,
+    shipped_curves,
+)
 from conversion.dicom.series import SeriesInfo
 from conversion.errors import InputError
 from db.schema.site import StoredCalibration
@@ -16,18 +19,20 @@ from node.commissioning.approvals import approval_record, approve, find_approval
 from node.home import Home
 from node.records import Record, Signature, audit, timestamp
 
-_DOCUMENT: TypeAdapter[Calibration] = TypeAdapter(Calibration)
-
 
 def store_calibration(home: Home, calibration: Calibration, signature: Signature | None = None) -> None:
-    """It takes the place of any other of its name, whose row is kept. New content needs a new approval."""
+    """Storing the same calibration again changes nothing."""
     name, document = calibration.name, calibration.model_dump_json()
-    if any(curve.name == name for curve in shipped_curves()):
+    if name in shipped_curves():
         raise InputError(f"{name!r} is the name of a shipped curve. Give this calibration another name.")
     content_hash = sha256(document.encode()).hexdigest()
     with home.session() as session:
-        if replaced := _in_use(session).get(name):
-            replaced.removed = True
+        if stored := _in_use(session).get(name):
+            if _document(stored) == calibration:
+                return
+            raise InputError(
+                f"Another calibration is named {name!r}. Give --name, or run `rhonode calibration remove`."
+            )
         session.add(StoredCalibration(name=name, hash=content_hash, document_json=document))
         audit(session, signature or Signature.of_login(), "add", f"calibration {name}", hash=content_hash)
 
@@ -45,9 +50,8 @@ def approve_calibration(home: Home, name: str, signature: Signature) -> None:
 
 
 def find_calibration(home: Home, name: str) -> Calibration:
-    for curve in shipped_curves():
-        if curve.name == name:
-            return curve
+    if curve := shipped_curves().get(name):
+        return curve
     with home.reading() as session:
         return _document(_stored(session, name))
 
@@ -70,7 +74,7 @@ def calibration_for(home: Home, low_info: SeriesInfo, high_info: SeriesInfo) -> 
             if not isinstance(calibration, DualEnergyCalibration):
                 continue
             if mismatch := calibration.mismatch(low_info, high_info):
-                mismatches.append(f" {stored.name}: {mismatch.rstrip('.')}.")
+                mismatches.append(f" {mismatch}")
                 continue
             fitting.append(calibration)
             if find_approval(session, stored.hash):
@@ -104,12 +108,9 @@ def list_calibrations(home: Home) -> list[Record]:
             _record(_document(stored), timestamp(stored.created_at)) | approval_record(session, stored.hash)
             for stored in _in_use(session).values()
         ]
-        return own + [_record(curve, None) | approval_record(session, "") for curve in shipped_curves()]
-
-
-def describe_calibration(home: Home, name: str) -> Record:
-    document = find_calibration(home, name).model_dump(mode="json")
-    return next(record for record in list_calibrations(home) if record["name"] == name) | document
+        return own + [
+            _record(curve, None) | approval_record(session, "") for curve in shipped_curves().values()
+        ]
 
 
 def _record(calibration: Calibration, stored_at: str | None) -> Record:
@@ -122,7 +123,7 @@ def _record(calibration: Calibration, stored_at: str | None) -> Record:
 
 
 def _document(stored: StoredCalibration) -> Calibration:
-    return _DOCUMENT.validate_json(stored.document_json)
+    return CALIBRATION_ADAPTER.validate_json(stored.document_json)
 
 
 def _in_use(session: Session) -> dict[str, StoredCalibration]:

@@ -1,0 +1,1 @@
+"""What becomes of a case: its results, people's decisions, and what they are shown."""

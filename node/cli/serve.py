@@ -1,0 +1,69 @@
+"""`rhonode serve` and `rhonode status`."""
+
+import logging
+import os
+import signal
+import threading
+import warnings
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from node.cli.administration import open_home, print_records
+from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.terminal import AsJson, print_json
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def serve(
+    port: Annotated[
+        int | None, typer.Option(help="Default: the settings', 11112. 0 is any free port.")
+    ] = None,
+    ae_title: Annotated[str | None, typer.Option(help="Default: the settings', RHONODE.")] = None,
+    home: HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Receive, process and deliver, until stopped with Ctrl-C or SIGTERM."""
+    from node.server import Node
+    from node.site.sources import list_sources
+
+    os.umask(0o077)
+    _start_logging()
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with Node(open_home(home), port, ae_title=ae_title) as node:
+        log.info("%s is listening on %s port %d.", node.dicom.ae_title, node.dicom.host, node.port)
+        if not list_sources(node.home):
+            log.warning("No sender is registered yet, so all are turned away. Run `rhonode source add`.")
+        stop.wait()
+        log.info("Stopping.")
+
+
+@app.command()
+def status(as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) -> None:
+    """Count what is stored, and list the cases that are not finished."""
+    from node.cases.views import node_status
+
+    report = node_status(open_home(home))
+    if as_json:
+        print_json(report)
+        return
+    counts = Counter(case["state"] for case in report["cases"])
+    cases = ", ".join(f"{count} {state}" for state, count in counts.items())
+    typer.echo(f"Instances: {report['instances']}\nCases: {cases or 'none'}")
+    if report["alerts"]:
+        typer.echo(f"Open alerts: {len(report['alerts'])}. See `rhonode alert list`.")
+    if unfinished := [case for case in report["cases"] if case["state"] not in ("delivered", "rejected")]:
+        print_records("cases", unfinished, as_json=False)
+
+
+def _start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("node").setLevel(logging.INFO)
+    # pydicom's complaints quote the values of attributes, which may be names.
+    logging.getLogger("pydicom").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module="pydicom")

@@ -1,0 +1,1 @@
+"""From stored instances to volumes, and from volumes to cases."""

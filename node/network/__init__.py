@@ -1,0 +1,1 @@
+"""pynetdicom, tuned through its settings and subclasses."""

@@ -1,0 +1,72 @@
+"""Lets C-STORE bypass pynetdicom's message objects, which hold each object whole and in several copies."""
+
+import time
+from typing import TYPE_CHECKING
+
+from pynetdicom import Association
+from pynetdicom.dimse import DIMSEServiceProvider
+from pynetdicom.pdu_primitives import P_DATA
+
+from node.network.commands import Command
+
+if TYPE_CHECKING:
+    from pynetdicom.dimse import _QueueItem
+
+# The bits of a fragment's first byte, PS3.8 E.2.
+COMMAND = 0b01
+LAST = 0b10
+_MAX_COMMAND_BYTES = 2**16
+_IDLE_S = 0.01
+_INVALID_PDU_EVENT = "Evt19"
+
+
+class Messages(DIMSEServiceProvider):
+    """A subclass takes the messages that it wants, on the thread that reads the socket.
+
+    All others go their usual way, to the handlers bound to pynetdicom's events.
+    """
+
+    def __init__(self, association: Association) -> None:
+        super().__init__(association)
+        self._command = b""
+
+    def take_command(self, context_id: int, command: Command) -> bool:
+        """Whether the message was taken."""
+        return False
+
+    def take_data(self, data: memoryview, *, last: bool) -> bool:
+        """Whether the fragment belongs to a message that was taken."""
+        return False
+
+    def abort_as_invalid(self) -> None:
+        self.dul.event_queue.put(_INVALID_PDU_EVENT)
+
+    def receive_primitive(self, primitive: P_DATA) -> None:
+        for context_id, fragment in primitive.presentation_data_value_list:
+            if not fragment or len(self._command) > _MAX_COMMAND_BYTES:
+                self.abort_as_invalid()
+                return
+            if fragment[0] & COMMAND:
+                self._command += fragment[1:]
+                if fragment[0] & LAST:
+                    encoded, self._command = self._command, b""
+                    if not self.take_command(context_id, Command(encoded)):
+                        super().receive_primitive(one_fragment(context_id, fragment[:1] + encoded))
+            elif not self.take_data(memoryview(fragment)[1:], last=bool(fragment[0] & LAST)):
+                if self.message is None:
+                    self.abort_as_invalid()
+                    return
+                super().receive_primitive(one_fragment(context_id, fragment))
+
+    def get_msg(self, block: bool = False) -> "_QueueItem":
+        if not block and self.msg_queue.empty():
+            # The association's thread asks every millisecond, which takes the interpreter from real work.
+            time.sleep(_IDLE_S)
+            return None, None
+        return super().get_msg(block)
+
+
+def one_fragment(context_id: int, fragment: bytes) -> P_DATA:
+    primitive = P_DATA()
+    primitive.presentation_data_value_list.append((context_id, fragment))
+    return primitive

@@ -1,0 +1,103 @@
+"""An application entity whose sockets wake on data, read in large blocks and never wait for ever."""
+
+import select
+import socket
+from contextlib import suppress
+from ssl import SSLContext, SSLSocket
+
+from pynetdicom import AE, Association, _config
+from pynetdicom.transport import AddressInformation, AssociationSocket
+
+from conversion.export.files import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
+
+VERIFICATION = "1.2.840.10008.1.1"
+MAX_PDU_BYTES = 2**20
+# Some peers exceed the size that we announce. None does by this much.
+_LARGEST_READ_BYTES = 64 * MAX_PDU_BYTES
+_CONNECT_TIMEOUT_S = 10.0
+# In these states of PS3.8 9.2 the next move is usually the peer's. Ours waits at most this long.
+_LISTENING_STATES = ("Sta2", "Sta6")
+_LISTEN_MS = 20
+
+# The standard handlers format every PDU for a debug log, and those lines can hold patient data.
+_config.LOG_HANDLER_LEVEL = "none"
+
+
+class PromptSocket(AssociationSocket):
+    """pynetdicom's own socket is polled between sleeps, and read 4 kB at a time."""
+
+    def tune(self) -> None:
+        """Call this once connected."""
+        self._connection.settimeout(self.assoc.network_timeout)
+        self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    @property
+    def ready(self) -> bool:
+        connection = self.socket
+        if connection is None or not self._is_connected:
+            return False
+        if isinstance(connection, SSLSocket) and connection.pending():
+            return True
+        listening = (
+            self.event_queue.empty() and self.assoc.dul.state_machine.current_state in _LISTENING_STATES
+        )
+        poller = select.poll()
+        try:
+            poller.register(connection, select.POLLIN)
+        except ValueError:
+            # Another thread has closed it. The read that follows reports that to the state machine.
+            return True
+        return bool(poller.poll(_LISTEN_MS if listening else 0))
+
+    def recv(self, nr_bytes: int) -> bytearray:
+        """Fewer bytes than asked for tell pynetdicom that the connection is lost."""
+        if nr_bytes > _LARGEST_READ_BYTES:
+            return bytearray()
+        content, filled = bytearray(nr_bytes), 0
+        with suppress(OSError), memoryview(content) as view:
+            while filled < nr_bytes:
+                if hasattr(socket, "TCP_QUICKACK"):
+                    # A peer without TCP_NODELAY would wait 40 ms a message for our delayed acknowledgement.
+                    self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+                if not (count := self._connection.recv_into(view[filled:])):
+                    break
+                filled += count
+        return content if filled == nr_bytes else content[:filled]
+
+    def send_all(self, content: bytes) -> None:
+        """Write whole PDUs from the calling thread, at the pace of the peer."""
+        self._connection.sendall(content)
+
+    def hang_up(self) -> None:
+        """End the connection from any thread, even while another is blocked on it."""
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def _shutdown_socket(self) -> None:
+        # The base class leaves the descriptor open when the peer has already reset the connection.
+        self.hang_up()
+        if connection := self.socket:
+            connection.close()
+
+    @property
+    def _connection(self) -> socket.socket:
+        if (connection := self.socket) is None:
+            raise ConnectionError("the connection is closed")
+        return connection
+
+
+class Entity(AE):
+    def __init__(self, ae_title: str, *, timeout_s: float) -> None:
+        super().__init__(ae_title)
+        self.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+        self.implementation_version_name = IMPLEMENTATION_VERSION
+        self.maximum_pdu_size = MAX_PDU_BYTES
+        self.network_timeout = self.dimse_timeout = timeout_s
+        self.connection_timeout = self.acse_timeout = min(timeout_s, _CONNECT_TIMEOUT_S)
+
+    def _create_socket(
+        self, assoc: Association, address: AddressInformation, tls_args: tuple[SSLContext, str] | None
+    ) -> PromptSocket:
+        connection = PromptSocket(assoc, address=address)
+        connection.tls_args = tls_args
+        return connection

@@ -1,0 +1,1 @@
+"""From a sender's C-STORE to a file and a row on disk."""

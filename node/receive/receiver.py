@@ -1,0 +1,148 @@
+"""The DICOM server: C-ECHO and C-STORE, for registered senders only."""
+
+import logging
+import socket
+import threading
+from typing import cast
+
+from pydicom import uid
+from pynetdicom import Association, evt
+from pynetdicom.events import Event
+from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
+
+from conversion.dicom.encoded import LOSSLESS_SYNTAXES
+from conversion.dicom.header import SCAN_CLASSES
+from conversion.errors import InputError
+from node.home import Home
+from node.network.transport import VERIFICATION, Entity, PromptSocket
+from node.receive.storage import Storage
+from node.receive.transfers import StoreRequests
+from node.settings import DicomSettings
+from node.site.sources import is_registered
+
+log = logging.getLogger(__name__)
+
+# Lossy images are taken from a sender that offers nothing else, so that their case can say why it is held.
+TRANSFER_SYNTAXES = (
+    *LOSSLESS_SYNTAXES,
+    uid.JPEG2000,
+    uid.HTJ2K,
+    uid.JPEGLSNearLossless,
+    uid.JPEGExtended12Bit,
+)
+
+_ASSOCIATE_REQUEST = b"\x01"
+# Result, source and reason of an A-ASSOCIATE-RJ, PS3.8 9.3.4.
+_UNKNOWN_CALLER = (1, 1, 3)
+_TRY_LATER = (2, 3, 1)
+
+
+class _Server(ThreadedAssociationServer):
+    daemon_threads = True
+    request_queue_size = 128
+    storage: Storage
+
+
+class _Connection(RequestHandler):
+    def handle(self) -> None:
+        """A port scan or a health probe would otherwise occupy an association until it timed out."""
+        self.request.settimeout(self.ae.acse_timeout)
+        try:
+            wants_association = self.request.recv(1, socket.MSG_PEEK) == _ASSOCIATE_REQUEST
+        except OSError:
+            wants_association = False
+        if wants_association:
+            super().handle()
+        else:
+            self.request.close()
+
+    def _create_association(self) -> Association:
+        association = super()._create_association()
+        # Each new socket reports its connection to the state machine, which must hear of it only once.
+        association.dul.event_queue.get_nowait()
+        association.dul.socket = connection = PromptSocket(association, client_socket=self.request)
+        connection.tune()
+        association.dimse = StoreRequests(association, cast(_Server, self.server).storage)
+        return association
+
+
+class Receiver:
+    def __init__(self, home: Home, settings: DicomSettings) -> None:
+        self._home = home
+        self._entity = Entity(settings.ae_title, timeout_s=settings.timeout_s)
+        self._entity.require_called_aet = True
+        self._entity.maximum_associations = settings.max_associations
+        self._entity.add_supported_context(VERIFICATION)
+        for sop_class in SCAN_CLASSES:
+            self._entity.add_supported_context(sop_class, list(TRANSFER_SYNTAXES))
+        try:
+            server = self._entity.make_server(
+                (settings.host, settings.port),
+                evt_handlers=[
+                    (evt.EVT_REQUESTED, self._admit),
+                    (evt.EVT_REJECTED, _log_rejection),
+                    (evt.EVT_CONN_CLOSE, _finish),
+                ],
+                server_class=_Server,
+                request_handler=_Connection,
+            )
+        except OSError as error:
+            raise InputError(
+                f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}. "
+                f"Give another --port, or change [dicom] in {home.settings_file}."
+            ) from error
+        self._server = cast(_Server, server)
+        self._server.storage = Storage(home)
+        # The server takes itself off this list when it shuts down.
+        self._entity._servers.append(self._server)
+        self.port: int = self._server.server_address[1]
+        threading.Thread(target=self._server.serve_forever, args=(0.1,), name="listener", daemon=True).start()
+
+    def close(self) -> None:
+        """An object that is being stored is finished first. Senders are then cut off, and will resend."""
+        self._server.shutdown()
+        associations = self._server.active_associations
+        for association in associations:
+            cast(PromptSocket, association.dul.socket).hang_up()
+        for association in associations:
+            association.dul.join()
+        self._server.storage.close()
+
+    def _admit(self, event: Event) -> None:
+        association = event.assoc
+        title = association.requestor.primitive.calling_ae_title  # type: ignore[union-attr]
+        address = association.requestor.address
+        # pynetdicom goes on with the association if this handler raises, so nothing may escape it.
+        try:
+            if is_registered(self._home, title, address):
+                return
+            log.warning(
+                "Turned away %r at %s, which `rhonode source add` has not registered.", title, address
+            )
+            rejection = _UNKNOWN_CALLER
+        except Exception:
+            log.exception("The sources could not be read.")
+            rejection = _TRY_LATER
+        association.acse.send_reject(*rejection)
+        association.kill()
+
+
+def _log_rejection(event: Event) -> None:
+    request, answer = event.assoc.requestor.primitive, event.assoc.acceptor.primitive
+    if request and answer:
+        log.warning(
+            "Turned away %r, which called %r: %s.",
+            request.calling_ae_title,
+            request.called_ae_title,
+            answer.reason_str,
+        )
+
+
+def _finish(event: Event) -> None:
+    requests = cast(StoreRequests, event.assoc.dimse)
+    requests.drop_unfinished()
+    if requests.stored_count:
+        log.info("Stored %d objects from %r.", requests.stored_count, event.assoc.requestor.ae_title)
+    # A connection that ends within its request would keep its place until the request timed out.
+    if event.assoc.requestor.primitive is None:
+        event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]

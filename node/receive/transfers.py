@@ -1,0 +1,100 @@
+"""Serves the C-STORE requests of one association, writing each object to disk as it arrives."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pynetdicom import Association
+from sqlalchemy.exc import OperationalError
+
+from conversion.dicom.header import SCAN_CLASSES
+from node.network.commands import Command, Field, file_start, store_response
+from node.network.messages import COMMAND, LAST, Messages, one_fragment
+from node.receive.storage import Incoming, RefusalError, Status, Storage
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Transfer:
+    """Once refused, the rest of the object is read and dropped, so that the sender can be told why."""
+
+    context_id: int
+    request: Command
+    incoming: Incoming | None = None
+    status: Status = Status.SUCCESS
+    comment: str = ""
+
+    @property
+    def announced(self) -> tuple[str, str]:
+        return self.request.text(Field.SOP_CLASS), self.request.text(Field.SOP_INSTANCE)
+
+    def discard(self) -> None:
+        if self.incoming:
+            self.incoming.discard()
+            self.incoming = None
+
+
+class StoreRequests(Messages):
+    def __init__(self, association: Association, storage: Storage) -> None:
+        super().__init__(association)
+        self.stored_count = 0
+        self._storage = storage
+        self._transfer: _Transfer | None = None
+
+    def take_command(self, context_id: int, command: Command) -> bool:
+        if not command.is_store_request:
+            return False
+        context = next((one for one in self.assoc.accepted_contexts if one.context_id == context_id), None)
+        if self._transfer or context is None:
+            self.abort_as_invalid()
+            return True
+        self._transfer = transfer = _Transfer(context_id, command)
+        with self._refusing(transfer):
+            if transfer.announced[0] not in SCAN_CLASSES:
+                raise RefusalError(Status.DOES_NOT_MATCH, "Only CT and MR images are stored.")
+            transfer.incoming = self._storage.begin()
+            transfer.incoming.write(file_start(*transfer.announced, context.transfer_syntax[0]))
+        return True
+
+    def take_data(self, data: memoryview, *, last: bool) -> bool:
+        if (transfer := self._transfer) is None:
+            return False
+        if incoming := transfer.incoming:
+            with self._refusing(transfer):
+                incoming.write(data)
+                if last:
+                    sender = self.assoc.requestor.ae_title
+                    self._storage.keep(incoming, sender=sender, announced=transfer.announced)
+                    self.stored_count += 1
+        if last:
+            self._transfer = None
+            response = store_response(transfer.request, transfer.status, transfer.comment)
+            self.dul.send_pdu(one_fragment(transfer.context_id, bytes([COMMAND | LAST]) + response))
+        return True
+
+    def drop_unfinished(self) -> None:
+        if self._transfer:
+            self._transfer.discard()
+
+    @contextmanager
+    def _refusing(self, transfer: _Transfer) -> Iterator[None]:
+        try:
+            yield
+            return
+        except RefusalError as error:
+            transfer.status, transfer.comment = error.status, str(error)
+        except OSError as error:
+            transfer.status, transfer.comment = Status.OUT_OF_RESOURCES, f"Cannot write: {error.strerror}."
+        except OperationalError as error:
+            transfer.status, transfer.comment = Status.OUT_OF_RESOURCES, f"Cannot index: {error.orig}."
+        except Exception:
+            log.exception("Storing an object failed.")
+            transfer.status, transfer.comment = (
+                Status.PROCESSING_FAILURE,
+                "Internal error. See the node's log.",
+            )
+        transfer.discard()
+        sender = self.assoc.requestor.ae_title
+        log.warning("Refused an object from %r with %04X: %r", sender, transfer.status, transfer.comment)

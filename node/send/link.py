@@ -1,0 +1,132 @@
+"""One association with a destination."""
+
+import queue
+import struct
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import BinaryIO, cast
+
+from pynetdicom import Association, evt
+from pynetdicom.events import Event
+from pynetdicom.presentation import PresentationContext
+
+from node.network.commands import STORE_RESPONSE, Command, Field, store_request
+from node.network.messages import COMMAND, LAST, Messages
+from node.network.transport import MAX_PDU_BYTES, Entity, PromptSocket
+from node.send.errors import PermanentError, TransientError
+from node.settings import DicomSettings
+from node.site.destinations import DimseEndpoint
+
+_REJECTED_PERMANENTLY = 1
+_P_DATA = 4
+# PDU type and length, then one fragment's length, context and control byte: PS3.8 9.3.5.
+_PDU_HEADER = struct.Struct(">BxLLBB")
+_FRAGMENT_OVERHEAD = 6
+_LOOK_UP_EVERY_S = 0.1
+
+
+class _StoreResponses(Messages):
+    def __init__(self, association: Association) -> None:
+        super().__init__(association)
+        self.responses: queue.SimpleQueue[Command] = queue.SimpleQueue()
+
+    def take_command(self, context_id: int, command: Command) -> bool:
+        if is_response := command.number(Field.COMMAND) == STORE_RESPONSE:
+            self.responses.put(command)
+        return is_response
+
+
+class Link:
+    def __init__(self, association: Association, stopping: threading.Event) -> None:
+        self.association = association
+        self._stopping = stopping
+        self._message_id = 0
+        association.dimse = self._messages = _StoreResponses(association)
+
+    def store(self, context: PresentationContext, instance_uid: str, data_set: BinaryIO) -> tuple[int, str]:
+        """Send an encoded data set, and return the status and the peer's comment."""
+        self._message_id = self._message_id % 0xFFFF + 1
+        request = store_request(self._message_id, str(context.abstract_syntax), instance_uid)
+        connection = cast(PromptSocket, self.association.dul.socket)
+        context_id = cast(int, context.context_id)
+        unsent = self._pdus(context_id, request, COMMAND, last=True)
+        block = data_set.read(MAX_PDU_BYTES)
+        while block:
+            following = data_set.read(MAX_PDU_BYTES)
+            try:
+                connection.send_all(b"".join(unsent + self._pdus(context_id, block, 0, last=not following)))
+            except OSError as error:
+                raise TransientError(f"The connection was lost ({error})") from error
+            # pynetdicom times silence from the last PDU received, and a large object takes long to send.
+            self.association.dul._idle_timer.restart()
+            block, unsent = following, []
+        response = self._await_response()
+        status = response.number(Field.STATUS)
+        if status is None or response.number(Field.RESPONDING_TO) != self._message_id:
+            raise TransientError("It gave an answer that is not to our request")
+        return status, response.text(Field.ERROR_COMMENT)
+
+    def _pdus(self, context_id: int, content: bytes, kind: int, *, last: bool) -> list[bytes | memoryview]:
+        # Some peers refuse a fragment of odd length.
+        size = ((self.association.acceptor.maximum_length or MAX_PDU_BYTES) - _FRAGMENT_OVERHEAD) & ~1
+        pieces: list[bytes | memoryview] = []
+        for start in range(0, len(content), size):
+            fragment = memoryview(content)[start : start + size]
+            control = kind | (LAST if last and start + size >= len(content) else 0)
+            length = len(fragment)
+            pieces += (
+                _PDU_HEADER.pack(_P_DATA, length + _FRAGMENT_OVERHEAD, length + 2, context_id, control),
+                fragment,
+            )
+        return pieces
+
+    def _await_response(self) -> Command:
+        while True:
+            try:
+                return self._messages.responses.get(timeout=_LOOK_UP_EVERY_S)
+            except queue.Empty:
+                if self._stopping.is_set() or not self.association.is_established:
+                    raise TransientError("It stopped answering") from None
+
+
+@contextmanager
+def connect(
+    settings: DicomSettings,
+    endpoint: DimseEndpoint,
+    contexts: Sequence[PresentationContext],
+    stopping: threading.Event,
+) -> Iterator[Link]:
+    entity = Entity(settings.ae_title, timeout_s=settings.timeout_s)
+    try:
+        association = entity.associate(
+            endpoint.host,
+            endpoint.port,
+            contexts=list(contexts),
+            ae_title=endpoint.ae_title,
+            evt_handlers=[(evt.EVT_CONN_OPEN, _tune)],
+        )
+    except OSError as error:
+        raise TransientError(f"The host {endpoint.host} cannot be found ({error})") from error
+    _require_established(association, endpoint, settings.ae_title)
+    try:
+        yield Link(association, stopping)
+    except BaseException:
+        cast(PromptSocket, association.dul.socket).hang_up()
+        raise
+    association.release()
+
+
+def _tune(event: Event) -> None:
+    cast(PromptSocket, event.assoc.dul.socket).tune()
+
+
+def _require_established(association: Association, endpoint: DimseEndpoint, own_title: str) -> None:
+    if association.is_established:
+        return
+    if association.is_rejected and (answer := association.acceptor.primitive):
+        fault = PermanentError if answer.result == _REJECTED_PERMANENTLY else TransientError
+        raise fault(f"{endpoint} rejected {own_title}: {answer.reason_str}")
+    if association.rejected_contexts:
+        raise PermanentError(f"{endpoint} accepts none of the kinds of object offered")
+    raise TransientError(f"{endpoint} does not answer")

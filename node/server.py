@@ -1,0 +1,111 @@
+"""The running node. Its parts share nothing but the database, so each can be stopped at any instant."""
+
+import fcntl
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Self
+
+from conversion.errors import InputError
+from node.home import Home
+from node.matching.matcher import Matcher
+from node.receive.receiver import Receiver
+from node.send.queues import Queues
+from node.settings import DicomSettings
+from node.validation import validated
+from node.work.dispatcher import Dispatcher
+from node.work.process import WorkerProcess
+from node.work.tasks import Pipeline
+
+log = logging.getLogger(__name__)
+
+Step = Callable[[], bool]
+"""Does one piece of work, and says whether to look for the next at once."""
+
+_IDLE_S = 0.1
+_PAUSE_AFTER_FAULT_S = 2.0
+
+
+class Node:
+    """Runs inside a `with` block. `port` and `ae_title` overrule the settings; port 0 is any free one."""
+
+    def __init__(
+        self,
+        home: Home,
+        port: int | None = None,
+        *,
+        ae_title: str | None = None,
+        pipeline: Pipeline | None = None,
+    ) -> None:
+        given = {
+            key: value for key, value in {"port": port, "ae_title": ae_title}.items() if value is not None
+        }
+        self.home = home
+        self.dicom = validated(DicomSettings, home.settings.dicom.model_dump() | given, subject="An option")
+        self._pipeline = pipeline or Pipeline()
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> Self:
+        home = self.home
+        # A fault in the site's patterns should stop the node now, not at the first patient.
+        _ = home.patterns
+        with ExitStack() as parts:
+            parts.enter_context(_sole_use(home))
+            worker = WorkerProcess(self._pipeline, home.folder / "worker.lock", self._stopping)
+            parts.callback(worker.close)
+            dispatcher, queues = Dispatcher(home, worker), Queues(home, self.dicom, self._stopping)
+            receiver = Receiver(home, self.dicom)
+            parts.callback(dispatcher.requeue_interrupted)
+            parts.callback(queues.join)
+            for name, step in (
+                ("matching", Matcher(home).step),
+                ("work", dispatcher.step),
+                ("sending", queues.step),
+            ):
+                parts.enter_context(self._repeating(name, step))
+            parts.callback(receiver.close)
+            self.port = receiver.port
+            self._parts = parts.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._parts.close()
+
+    @contextmanager
+    def _repeating(self, name: str, step: Step) -> Iterator[None]:
+        def repeat() -> None:
+            while not self._stopping.is_set():
+                try:
+                    if not step():
+                        self._stopping.wait(_IDLE_S)
+                except Exception:
+                    # A full disk or a locked database passes, and each step is all or nothing.
+                    log.exception("A step of %s failed, and will be tried again.", name)
+                    self._stopping.wait(_PAUSE_AFTER_FAULT_S)
+
+        thread = threading.Thread(target=repeat, name=name)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            thread.join()
+
+
+@contextmanager
+def _sole_use(home: Home) -> Iterator[None]:
+    """The system drops the lock when its holder dies, so none is ever left stale."""
+    with os.fdopen(os.open(home.folder / "serve.lock", os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"A node is already running on {home.folder}, as process {file.read()}. "
+                "Stop it, or give another --home."
+            ) from None
+        file.truncate()
+        file.write(str(os.getpid()))
+        file.flush()
+        yield

@@ -1,0 +1,1 @@
+"""What a site registers: sources, destinations and rules."""

@@ -1,0 +1,177 @@
+"""Hands queued cases and cleared deliveries to the worker process, and records what comes of them."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+from traceback import format_tb
+
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import undefer
+
+from conversion.errors import InputError
+from conversion.progress import no_progress
+from conversion.terms import ExportFormat, Role
+from db.moves import move_case, move_delivery
+from db.schema.cases import Case, Delivery, StoredResult
+from db.schema.images import StoredVolume
+from db.states import CaseState, DeliveryState, Phase
+from node.cases.results import file_result, resume_delivery
+from node.commissioning.calibrations import calibration_hash
+from node.home import Home
+from node.matching.matcher import IS_MATCHED
+from node.matching.volumes import whole_stack
+from node.records import AlertKind, raise_alert
+from node.terms import DestinationKind
+from node.work.jobs import build_job
+from node.work.process import CrashError, StoppedError, WorkerProcess
+from node.work.tasks import Export, Processing
+
+log = logging.getLogger(__name__)
+
+_NEXT_EXPORT = (
+    select(Delivery)
+    .join(Delivery.result)
+    .join(StoredResult.case)
+    .where(Delivery.state == DeliveryState.EXPORTING, Case.phase == Phase.PROCESSED)
+    .order_by(Delivery.attempts, Case.priority.desc(), Delivery.id)
+    .limit(1)
+)
+# A case that has crashed the worker goes behind all others.
+_NEXT_CASE = (
+    select(Case)
+    .where(Case.state == CaseState.QUEUED, IS_MATCHED)
+    .order_by(Case.attempts, Case.priority.desc(), Case.state_since, Case.id)
+    .limit(1)
+)
+_RUNNING = select(Case).where(Case.state == CaseState.RUNNING)
+_NEXT_STEP = "See the node's log, then run `rhonode case retry`."
+
+
+class Dispatcher:
+    def __init__(self, home: Home, worker: WorkerProcess) -> None:
+        self._home, self._worker = home, worker
+        self._settings = home.settings.processing
+
+    def step(self) -> bool:
+        """Do one task, if there is one. Exports come first, since they finish what has been begun."""
+        with self._home.reading() as session:
+            interrupted = session.scalar(_RUNNING)
+            export, case = session.scalar(_NEXT_EXPORT), session.scalar(_NEXT_CASE)
+        with suppress(StoppedError):
+            if interrupted:
+                self.requeue_interrupted()
+            elif export:
+                self._export(export.id)
+            elif case:
+                self._process()
+        return bool(interrupted or export or case)
+
+    def requeue_interrupted(self) -> None:
+        """Between tasks nothing runs. That the node was stopped or killed is not held against a case."""
+        with self._home.session() as session:
+            for case in session.scalars(_RUNNING).all():
+                move_case(case, Phase.QUEUED, "It was interrupted, and will start again.")
+
+    def _process(self) -> None:
+        with self._home.session() as session:
+            if (case := session.scalar(_NEXT_CASE.options(undefer(Case.explanations)))) is None:
+                return
+            move_case(case, Phase.RUNNING, "Being processed.")
+            version = len(case.results) + 1
+        log.info("Case %d: processing version %d.", case.id, version)
+        try:
+            result = self._make_result(case, version)
+        except (StoppedError, OperationalError):
+            raise
+        except Exception as error:
+            self._record_fault(case.id, error)
+            return
+        with self._home.session() as session:
+            # If a late slice or a person has moved the case meanwhile, this result is of no use.
+            if (case := session.get_one(Case, case.id)).phase is Phase.RUNNING:
+                file_result(session, case, result)
+        log.info("Case %d: %s.", case.id, case.state)
+
+    def _make_result(self, case: Case, version: int) -> StoredResult:
+        home = self._home
+        with home.reading() as session:
+            rows = {Role(role): session.get_one(StoredVolume, number) for role, number in case.inputs.items()}
+            job = build_job(home, case, {role: whole_stack(home, row) for role, row in rows.items()})
+        task = Processing(job=job, folder=home.results_folder / f"case-{case.id}" / f"v{version}")
+        checks = self._worker.run(task, partial(self._report, case.id), timeout_s=self._settings.timeout_s)
+        calibration = job.calibration or job.hu_curve
+        return StoredResult(
+            version=version,
+            folder=home.relative(task.folder),
+            inputs=case.inputs,
+            fingerprint=case.fingerprint,
+            last_slice_at=max(row.last_received_at for row in rows.values()),
+            model_name=job.model.card.name,
+            model_hash=job.model.hash,
+            calibration_name=calibration.name if calibration else "",
+            calibration_hash=calibration_hash(home, job.calibration) if job.calibration else "",
+            checks=[check.model_dump(mode="json") for check in checks],
+            notes=case.notes,
+        )
+
+    def _report(self, case_id: int, stage: str, done: float) -> None:
+        with suppress(OperationalError), self._home.session() as session:
+            if (case := session.get_one(Case, case_id)).phase is Phase.RUNNING:
+                case.stage, case.stage_done = stage, done
+
+    def _record_fault(self, case_id: int, error: Exception) -> None:
+        _log_fault(f"Case {case_id}", error)
+        with self._home.session() as session:
+            if (case := session.get_one(Case, case_id)).phase is not Phase.RUNNING:
+                return
+            case.attempts += 1
+            if isinstance(error, InputError):
+                move_case(case, Phase.REFUSED, f"{error} Then run `rhonode case retry {case_id}`.")
+                raise_alert(session, AlertKind.HELD, case.reason, case)
+            elif case.attempts < self._settings.attempts:
+                move_case(case, Phase.QUEUED, f"Attempt {case.attempts} failed: {error}.")
+            else:
+                move_case(
+                    case, Phase.FAILED, f"Processing failed {case.attempts} times: {error}. {_NEXT_STEP}"
+                )
+                raise_alert(session, AlertKind.FAILED, case.reason, case)
+
+    def _export(self, delivery_id: int) -> None:
+        home = self._home
+        with home.reading() as session:
+            delivery = session.get_one(Delivery, delivery_id)
+            task = Export(
+                result_folder=home.folder / delivery.result.folder,
+                folder=home.deliveries_folder / f"delivery-{delivery_id}",
+                format=ExportFormat(delivery.destination.format),
+                clinical=delivery.clinical,
+                kind=DestinationKind(delivery.destination.kind),
+            )
+        try:
+            files = self._worker.run(task, no_progress, timeout_s=self._settings.timeout_s)
+        except (InputError, CrashError) as error:
+            self._record_export_fault(delivery_id, error)
+            return
+        with home.session() as session:
+            if (delivery := session.get_one(Delivery, delivery_id)).state is DeliveryState.EXPORTING:
+                delivery.files, delivery.file_count = [home.relative(file) for file in files], len(files)
+                resume_delivery(delivery)
+
+    def _record_export_fault(self, delivery_id: int, error: Exception) -> None:
+        _log_fault(f"Delivery {delivery_id}", error)
+        with self._home.session() as session:
+            if (delivery := session.get_one(Delivery, delivery_id)).state is not DeliveryState.EXPORTING:
+                return
+            delivery.attempts += 1
+            if delivery.attempts >= self._settings.attempts:
+                reason = f"Its files could not be written: {str(error).rstrip('.')}. {_NEXT_STEP}"
+                move_delivery(delivery, DeliveryState.FAILED, reason)
+                raise_alert(session, AlertKind.FAILED, reason, delivery.result.case)
+
+
+def _log_fault(subject: str, error: Exception) -> None:
+    """An error's own text can quote a header, so it goes to the case and not to the log."""
+    if not isinstance(error, InputError):
+        trace = error.trace if isinstance(error, CrashError) else "".join(format_tb(error.__traceback__))
+        log.error("%s: an attempt failed.\n%s", subject, trace)

@@ -1,0 +1,73 @@
+"""The work that the worker process does. It knows nothing of the database."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from conversion.checks.check import Check
+from conversion.progress import Progress
+from conversion.terms import ExportFormat
+from node.disk import make_folder, sync
+from node.pipeline.job import Job
+from node.terms import DestinationKind
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    result_folder: Path
+    folder: Path
+    format: ExportFormat
+    clinical: bool
+    kind: DestinationKind
+
+    def run(self, pipeline: "Pipeline", progress: Progress) -> list[Path]:
+        files = pipeline.export(self, _emptied(self.folder))
+        sync([*files, *{file.parent for file in files}, self.folder])
+        return files
+
+
+@dataclass(frozen=True, kw_only=True)
+class Processing:
+    job: Job
+    folder: Path
+
+    def run(self, pipeline: "Pipeline", progress: Progress) -> Sequence[Check]:
+        checks = pipeline.process(self.job, _emptied(self.folder), progress)
+        sync([self.folder.parent])
+        return checks
+
+
+class Pipeline:
+    """The worker's door to `node.pipeline`. Only the worker process opens it, and so imports torch."""
+
+    def warm_up(self) -> None:
+        import_module("node.pipeline.run")
+        import_module("node.pipeline.export")
+
+    def process(self, job: Job, folder: Path, progress: Progress) -> Sequence[Check]:
+        """Write a result to the new `folder`, durably."""
+        from node.pipeline.result import save_result
+        from node.pipeline.run import run_pipeline
+
+        result = run_pipeline(job, progress)
+        progress("writing the report", 0)
+        save_result(result, folder)
+        return result.summary.checks
+
+    def export(self, task: Export, folder: Path) -> list[Path]:
+        """Write one delivery's files to the new `folder`, in the order of sending."""
+        from node.pipeline.export import export_result
+
+        return export_result(
+            task.result_folder, folder, format=task.format, clinical=task.clinical, kind=task.kind
+        )
+
+
+def _emptied(folder: Path) -> Path:
+    """No row names this folder yet, so anything in it is left from an attempt that was cut short."""
+    if folder.exists():
+        shutil.rmtree(folder)
+    make_folder(folder.parent)
+    return folder
