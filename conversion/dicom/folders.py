@@ -101,6 +101,7 @@ def _only(stacks: Sequence[Stack], description: str) -> Stack:
 
 def read_image(path: Path) -> "Volume":
     """The one volume in a DICOM folder or file, whatever its role, or in any file that SimpleITK reads."""
+    # Imported here, so that finding and inspecting files stays quick to start.
     import SimpleITK as sitk
 
     from conversion.dicom.pixels import load_volume

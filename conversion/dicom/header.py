@@ -10,7 +10,6 @@ from pydicom import uid
 
 from conversion.dicom import limits
 from conversion.dicom.attributes import frame_tags, series_info
-from conversion.dicom.encoded import LOSSLESS_SYNTAXES as LOSSLESS_SYNTAXES
 from conversion.dicom.encoded import Content, map_file, open_object, refusing_damage
 from conversion.dicom.fitness import image_problems
 from conversion.dicom.layout import PixelLayout, Rescale, frame_rescale, pixel_layout

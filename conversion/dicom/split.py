@@ -68,18 +68,20 @@ def _with_energy_roles(series: list[Stack]) -> list[Stack]:
 
 
 def _distinct(headers: Iterable[Header]) -> Iterator[Header]:
-    """One header for each instance."""
+    """One header for each instance, the soundest of its copies. Copies that disagree all stay, unusable."""
     copies = defaultdict(list)
     for header in headers:
         copies[header.sop_instance_uid].append(header)
-    for instance_uid in sorted(copies):
-        versions: dict[tuple[FrameGroup, ...] | None, Header] = {}
-        found = copies[instance_uid]
-        for header in sorted(found, key=lambda header: (header.problems, header.path)):
-            versions.setdefault(header.groups if len(found) > 1 else None, header)
-        clash = f"Different images share the UID {instance_uid}. Export the series again."
-        for header in versions.values():
-            yield header if len(versions) == 1 else header.model_copy(update={"problems": (clash,)})
+    for instance_uid, found in sorted(copies.items()):
+        first, *others = sorted(found, key=lambda header: (header.problems, header.path))
+        rivals = {header.groups: header for header in others if header.groups != first.groups}
+        if rivals:
+            clash = f"Different images share the UID {instance_uid}. Export the series again."
+            yield from (
+                header.model_copy(update={"problems": (clash,)}) for header in (first, *rivals.values())
+            )
+        else:
+            yield first
 
 
 def _grouped(images: list[_Image], key: Callable[[_Image], Hashable]) -> dict[Hashable, list[_Image]]:

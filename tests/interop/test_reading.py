@@ -1,15 +1,18 @@
 """Files that DCMTK has encoded, and volumes that SimpleITK has read."""
 
+import json
 import subprocess
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from conversion.dicom.folders import find_stacks, read_image
+from conversion.dicom.folders import find_files, find_stacks, read_image
 from conversion.dicom.patterns import load_patterns
 from conversion.volume import Volume
+from node.cases.series import list_series
 from tests.dicom_files import enhanced, make_series, save
+from tests.node.clinic import LOOPBACK, Clinic, until
 from tests.programs import program
 
 VOXELS = np.random.default_rng(0).integers(-2048, 2048, (3, 31, 41)).astype(np.int16)
@@ -76,3 +79,20 @@ def test_simpleitk_reads_the_same_volume(data, folder):
     theirs, ours = Volume.from_sitk(sitk.ReadImage(files, sitk.sitkFloat32)), read_image(data / folder)
     assert ours.grid.matches(theirs.grid)
     assert np.allclose(ours.voxels, theirs.voxels, atol=1e-3)
+
+
+def test_awkward_files_give_the_same_volumes_over_c_store(data, rhonode, home_folder):
+    folders = [path for path in (data / "awkward-dicom").iterdir() if path.name != "charsets"]
+
+    def answers(volumes):
+        return sorted(
+            str([volume[key] for key in ("role", "shape", "usable", "problems")]) for volume in volumes
+        )
+
+    with Clinic(home_folder) as clinic:
+        expected = answers(json.loads(rhonode("inspect", *folders, "--json").out)["volumes"])
+        clinic.serve()
+        options = ["--decompress-never", "-aet", "SCANNER", "-aec", "RHONODE", LOOPBACK, str(clinic.port)]
+        subprocess.run([program("dcmsend"), *options, *find_files(folders)], check=True)
+        assert len(expected) == 29
+        until(lambda: answers(json.loads(json.dumps(list_series(clinic.home)))) == expected, timeout_s=30)
