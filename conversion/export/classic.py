@@ -27,7 +27,7 @@ def write_classic(
 
 
 def ct_attributes(quantity: Quantity) -> Dataset:
-    """What presents stored values as CT numbers. Uncertainties are not called HU: nobody may plan on them."""
+    """What presents stored values as CT numbers. Only a map to plan on is called HU."""
     meaning = MEANINGS[quantity]
     return item(
         SOPClassUID=CTImageStorage,
@@ -38,7 +38,7 @@ def ct_attributes(quantity: Quantity) -> Dataset:
         AcquisitionNumber=1,
         RescaleSlope=1,
         RescaleIntercept=0,
-        RescaleType="US" if meaning.is_uncertainty else "HU",
+        RescaleType="HU" if meaning.for_planning else "US",
         WindowCenter=meaning.window[0],
         WindowWidth=meaning.window[1],
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from conversion.terms import Quantity
 
 NOT_CLINICAL = "NOT FOR CLINICAL USE"
+PRIVATE_SCHEME = "99RHONODE"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ MAP_IDENTITIES = {
     Quantity.DENSITY: Identity("RHONODE-DENSITY", "Mass density", 9001),
     Quantity.SPR: Identity("RHONODE-SPR", "Stopping-power ratio", 9002),
     Quantity.DENSITY_UNCERTAINTY: Identity("RHONODE-DENS-SD", "Uncertainty of mass density", 9003),
+    Quantity.CT_ONLY: Identity("RHONODE-CT-ONLY", "Voxels from CT alone", 9006),
     Quantity.SCT: Identity("RHONODE-SCT", "Synthetic CT", 9004),
     Quantity.SCT_UNCERTAINTY: Identity("RHONODE-SCT-SD", "Uncertainty of synthetic CT", 9005),
 }

@@ -18,9 +18,9 @@ from conversion.checks.check import Check
 from conversion.dicom.series import OWN_MANUFACTURER
 from conversion.dicom.stack import Stack
 from conversion.export.files import item, new_uid
+from conversion.export.identity import PRIVATE_SCHEME
 from conversion.export.references import instance_references, study_references
 
-_SCHEME = "99RHONODE"
 _YES = CodedConcept("373066001", "SCT", "Yes")
 _NO = CodedConcept("373067005", "SCT", "No")
 _UCUM = {"": "1", "%": "%", "mm": "mm", "ml": "ml", "g/cm3": "g/cm3", "HU": "[hnsf'U]"}
@@ -39,7 +39,7 @@ def structured_report_attributes(
         PerformedProcedureCodeSequence=[],
         ReferencedPerformedProcedureStepSequence=[],
         CodingSchemeIdentificationSequence=[
-            item(CodingSchemeDesignator=_SCHEME, CodingSchemeName=f"{OWN_MANUFACTURER} report terms")
+            item(CodingSchemeDesignator=PRIVATE_SCHEME, CodingSchemeName=f"{OWN_MANUFACTURER} report terms")
         ],
         PertinentOtherEvidenceSequence=study_references(sources, instances_keyword="ReferencedSOPSequence"),
     )
@@ -88,4 +88,4 @@ def _text(name: str, text: str) -> TextContentItem:
 
 
 def _term(meaning: str) -> CodedConcept:
-    return CodedConcept(meaning.upper().replace(" ", "_"), _SCHEME, meaning)
+    return CodedConcept(meaning.upper().replace(" ", "_"), PRIVATE_SCHEME, meaning)

@@ -2,14 +2,14 @@
 
 from copy import deepcopy
 
-from pydicom import Dataset, config, dcmread
+from pydicom import Dataset, config
 from pydicom.datadict import dictionary_VR
-from pydicom.errors import InvalidDicomError
 from pydicom.uid import generate_uid
 from pydicom.valuerep import validate_value
 
+from conversion.dicom.encoded import map_file, open_object, refusing_damage
 from conversion.dicom.stack import Stack
-from conversion.errors import InputError
+from conversion.dicom.tags import Tags
 from conversion.export.files import UTF_8, item
 
 _STUDY_KEYWORDS = ("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName")
@@ -18,18 +18,18 @@ _OLD_SEPARATORS = {"DA": ".-/", "TM": ":"}
 
 def study_attributes(source: Stack) -> Dataset:
     """Identifiers are kept as they are. Any other value that breaks the standard is left empty."""
-    header = _read_first_header(source)
+    header, patient = _read_first_header(source), source.info.patient
     dataset = item(
         SpecificCharacterSet=UTF_8,
-        PatientName=str(header.get("PatientName") or ""),
-        PatientID=header.get("PatientID", ""),
+        PatientName=patient.name,
+        PatientID=patient.id,
         PatientSex=_one_of(header, "PatientSex", ("M", "F", "O")),
         StudyInstanceUID=study_uid(source),
         Laterality=_one_of(header, "Laterality", ("L", "R")),
         **{keyword: _valid(header, keyword) for keyword in ("PatientBirthDate", *_STUDY_KEYWORDS)},
     )
-    if issuer := header.get("IssuerOfPatientID"):
-        dataset.IssuerOfPatientID = issuer
+    if patient.issuer:
+        dataset.IssuerOfPatientID = patient.issuer
     if description := _valid(header, "StudyDescription"):
         dataset.StudyDescription = description
     return dataset
@@ -55,25 +55,21 @@ def _stand_in_uid(kind: str, source: Stack) -> str:
     return generate_uid(entropy_srcs=[kind, source.info.series_uid, source.slices[0].sop_instance_uid])
 
 
-def _read_first_header(source: Stack) -> Dataset:
+def _read_first_header(source: Stack) -> Tags:
     path = source.slices[0].path
-    try:
-        return dcmread(path, stop_before_pixels=True, force=True)
-    except (OSError, InvalidDicomError) as error:
-        raise InputError(
-            f"The source image {path} cannot be read for its study: {error}. Send the series again."
-        ) from error
+    with refusing_damage(path):
+        return open_object(map_file(path)).tags
 
 
-def _one_of(header: Dataset, keyword: str, allowed: tuple[str, ...]) -> str:
-    value = str(header.get(keyword) or "").upper()
+def _one_of(header: Tags, keyword: str, allowed: tuple[str, ...]) -> str:
+    value = header.text(keyword).upper()
     return value if value in allowed else ""
 
 
-def _valid(header: Dataset, keyword: str) -> str:
+def _valid(header: Tags, keyword: str) -> str:
     representation = dictionary_VR(keyword)
     separators = str.maketrans("", "", _OLD_SEPARATORS.get(representation, ""))
-    value = str(header.get(keyword) or "").translate(separators)
+    value = header.text(keyword).translate(separators)
     try:
         validate_value(representation, value, config.RAISE)
     except ValueError:

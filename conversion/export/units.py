@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from highdicom.pm import RealWorldValueMapping
 from highdicom.sr import CodedConcept
 
-from conversion.export.identity import MAP_IDENTITIES
+from conversion.export.identity import MAP_IDENTITIES, PRIVATE_SCHEME
 from conversion.terms import Quantity
 
 _UNITS = {
@@ -23,15 +23,18 @@ class Meaning:
     concept: CodedConcept
     air: int
     window: tuple[int, int]
-    is_uncertainty: bool = False
+    for_planning: bool = True
 
 
 MEANINGS = {
     Quantity.DENSITY: Meaning(CodedConcept("112118", "DCM", "Density"), -999, (40, 400)),
     Quantity.SPR: Meaning(CodedConcept("130086", "DCM", "Stopping Power Ratio"), -999, (40, 400)),
     Quantity.SCT: Meaning(CodedConcept("112031", "DCM", "Attenuation Coefficient"), -1000, (40, 400)),
-    Quantity.DENSITY_UNCERTAINTY: Meaning(_STANDARD_DEVIATION, 0, (30, 60), is_uncertainty=True),
-    Quantity.SCT_UNCERTAINTY: Meaning(_STANDARD_DEVIATION, 0, (200, 400), is_uncertainty=True),
+    Quantity.DENSITY_UNCERTAINTY: Meaning(_STANDARD_DEVIATION, 0, (30, 60), for_planning=False),
+    Quantity.SCT_UNCERTAINTY: Meaning(_STANDARD_DEVIATION, 0, (200, 400), for_planning=False),
+    Quantity.CT_ONLY: Meaning(
+        CodedConcept("CT_ONLY", PRIVATE_SCHEME, "From CT alone"), 0, (1, 2), for_planning=False
+    ),
 }
 
 

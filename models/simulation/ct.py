@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from conversion.calibration.spectral import HARDENING_PER_EXCESS
 from conversion.physics.hardening import mean_path_mm
 from conversion.physics.material import Material, partial_densities
 from conversion.physics.spectra import BEAM_120_KVP, TWIN_BEAM_HIGH, TWIN_BEAM_LOW, monoenergetic_response
@@ -18,8 +19,6 @@ _SHORT_PATH_MM, _LONG_PATH_MM = 180.0, 380.0
 # Only metal gives longer paths, and there the straight line between those two no longer holds.
 _LONGEST_PATH_MM = 600.0
 _PATH_STRIDE = 4
-# Bone hardens a beam more than its attenuation alone suggests.
-_HARDENING_WEIGHT = 5.0
 
 
 def ct_numbers(anatomy: TissueMap, palette: Palette, role: Role) -> Volume:
@@ -31,7 +30,7 @@ def ct_numbers(anatomy: TissueMap, palette: Palette, role: Role) -> Volume:
 
     def hardening_power(material: Material) -> float:
         excess = (partial_densities([material]) @ response).item() - material.electron_density
-        return material.electron_density + _HARDENING_WEIGHT * excess
+        return material.electron_density + HARDENING_PER_EXCESS * excess
 
     powers = tabulate(palette, hardening_power)
     voxels = np.empty(anatomy.grid.shape, np.float32)

@@ -3,6 +3,7 @@ from pydicom import dcmread
 from pydicom.uid import ExplicitVRLittleEndian
 
 from conversion.dicom.header import read_header
+from conversion.export.study import study_attributes
 from conversion.terms import Quantity
 from tests.conversion.export.outputs import PROVENANCE, export_every_kind, export_map, random_map, source
 
@@ -70,6 +71,22 @@ def test_no_two_quantities_nor_the_scanner_share_a_device_identity(sources, tmp_
 def test_name_stays_intact_and_out_of_warnings(tmp_path, character_set, name):
     ct = source(tmp_path, SpecificCharacterSet=character_set, PatientName=name)
     assert {str(dcmread(path).PatientName) for path in export_every_kind(tmp_path, ct, ct)} == {name}
+
+
+def test_names_in_real_files_of_each_character_set_stay_intact(data, sources):
+    paths = sorted((data / "awkward-dicom/charsets/files").iterdir())
+    assert len(paths) >= 11
+    for path in paths:
+        slices = (sources[0].slices[0].model_copy(update={"path": path}),)
+        stack = sources[0].model_copy(update={"info": read_header(path).info, "slices": slices})
+        assert str(study_attributes(stack).PatientName) == str(dcmread(path).PatientName)
+
+
+def test_overlong_source_value_is_dropped_without_a_warning(tmp_path, recwarn):
+    ct = source(tmp_path, StudyID="longer than sixteen characters")
+    recwarn.clear()
+    assert dcmread(export_map(random_map(), tmp_path, [ct])[0]).StudyID == ""
+    assert not recwarn.list
 
 
 def test_outputs_of_a_source_without_a_frame_still_share_one(tmp_path):
