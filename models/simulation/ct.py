@@ -15,17 +15,15 @@ from models.simulation.tissue_map import SLAB_SLICES, TissueMap, blurred
 _BEAMS = {Role.CT: BEAM_120_KVP, Role.CT_LOW: TWIN_BEAM_LOW, Role.CT_HIGH: TWIN_BEAM_HIGH}
 _NOISE_HU = {Role.CT: 8.0, Role.CT_LOW: 10.0, Role.CT_HIGH: 10.0}
 _SCANNER_RANGE_HU = (-1024, 3071)
-_SHORT_PATH_MM, _LONG_PATH_MM = 180.0, 380.0
-# Only metal gives longer paths, and there the straight line between those two no longer holds.
-_LONGEST_PATH_MM = 600.0
+_PATH_STEP_MM = 5.0
+_PATHS_MM = np.arange(0, 1200, _PATH_STEP_MM)
 _PATH_STRIDE = 4
 
 
 def ct_numbers(anatomy: TissueMap, palette: Palette, role: Role) -> Volume:
     """Float32 HU without noise."""
     beam = _BEAMS[role]
-    short = tabulate(palette, lambda material: float(beam.ct_number(material, _SHORT_PATH_MM)))
-    long = tabulate(palette, lambda material: float(beam.ct_number(material, _LONG_PATH_MM)))
+    by_path = tabulate(palette, lambda material: beam.ct_number(material, _PATHS_MM))
     response = monoenergetic_response(80)
 
     def hardening_power(material: Material) -> float:
@@ -36,9 +34,8 @@ def ct_numbers(anatomy: TissueMap, palette: Palette, role: Role) -> Volume:
     voxels = np.empty(anatomy.grid.shape, np.float32)
     for slices in anatomy.grid.slabs(SLAB_SLICES):
         slab = anatomy.slab(slices)
-        path_mm = _path_mm(slab, powers).clip(max=_LONGEST_PATH_MM)
-        share = (path_mm - _SHORT_PATH_MM) / (_LONG_PATH_MM - _SHORT_PATH_MM)
-        voxels[slices] = blurred(slab.look_up(short) + share * slab.look_up(long - short))
+        steps = np.rint(_path_mm(slab, powers) / _PATH_STEP_MM).clip(0, len(_PATHS_MM) - 1).astype(np.intp)
+        voxels[slices] = blurred(by_path[slab.tissues, slab.grades, steps])
     return Volume(voxels, anatomy.grid)
 
 

@@ -52,11 +52,11 @@ BODY_PALETTE: Palette = [_FORMS[tissue] for tissue in Tissue]
 
 
 def graded(ends: ArrayLike) -> NDArray[np.float32]:
-    """(tissues, GRADES) values between each tissue's (lightest, heaviest) pair."""
-    lightest, heaviest = np.asarray(ends).T
+    """(tissues, GRADES, ...) values between each tissue's (lightest, heaviest) pair."""
+    lightest, heaviest = np.moveaxis(np.asarray(ends), 1, 0)
     return np.linspace(lightest, heaviest, GRADES, axis=1, dtype=np.float32)
 
 
-def tabulate(palette: Palette, measure: Callable[[Material], float]) -> NDArray[np.float32]:
+def tabulate(palette: Palette, measure: Callable[[Material], ArrayLike]) -> NDArray[np.float32]:
     """A property that is linear in shares of volume, for every tissue and grade."""
-    return graded([[measure(material) for material in forms] for forms in palette])
+    return graded(np.array([[measure(material) for material in forms] for forms in palette]))

@@ -54,14 +54,11 @@ class TissueMap:
     def slab(self, slices: slice) -> "TissueMap":
         return TissueMap(self.tissues[slices], self.grades[slices], self.grid.slab(slices))
 
-    def look_up(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Each voxel's entry in a (tissues, GRADES) table."""
-        return values.take(self.tissues.astype(np.uint16) * GRADES + self.grades)
-
     def render(self, values: NDArray[np.float32]) -> Volume:
+        """An image of each voxel's entry in a (tissues, GRADES) table."""
         voxels = np.empty(self.grid.shape, np.float32)
         for slices in self.grid.slabs(SLAB_SLICES):
-            voxels[slices] = blurred(self.slab(slices).look_up(values))
+            voxels[slices] = blurred(values[self.tissues[slices], self.grades[slices]])
         return Volume(voxels, self.grid)
 
 
