@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from conversion.grid import Grid
 from conversion.registration.probes import SKIN_ZONES, Probes
 from conversion.registration.pyramid import Pyramid, moved
 
@@ -14,7 +16,8 @@ Partners = Callable[[Tensor], Tensor]
 
 _FAINT_EDGE_PER_MM = 0.012
 # Any two limbs can be made to share an outline, so the skin decides only where there is nothing else.
-_SKIN_WEIGHT = 0.1
+_SKIN_WEIGHT = 0.3
+_MOST_BODY_POINTS = 50_000
 _SHIFTS_MM = 6.0 * torch.tensor([[0.0, 0, 0], [1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 _STENCIL = torch.stack([torch.eye(3), -torch.eye(3)])
 
@@ -25,7 +28,7 @@ def edge_normals(gradients: Tensor) -> Tensor:
 
 
 def edge_agreement(probes: Probes, moving: Sequence[Pyramid], partners: Partners, spacing_mm: float) -> float:
-    """The correlation of edge directions, less what is left of it a centimetre away. The best volume counts."""
+    """The correlation of edge directions, less its value a centimetre away, for the best volume."""
     stencil_mm = probes.points_mm + (spacing_mm * _STENCIL[:, :, None] + _SHIFTS_MM)[..., None, :]
     partners_mm = partners(stencil_mm.view(-1, 3))
     fixed = edge_normals(probes.gradients.T)[:, None]
@@ -51,13 +54,35 @@ def _correlation(sums: Tensor) -> float:
     return float(match / (math.sqrt(fixed * moving) + 1))
 
 
-def body_ml(image: Pyramid) -> float:
-    return float(image.body.voxels.sum()) * math.prod(image.body.grid.spacing_mm) / 1000
+@dataclass(frozen=True)
+class BodyOverlap:
+    """`share` is `shared_ml` over the smaller body, and `outline` over the larger where both were scanned."""
+
+    shared_ml: float
+    share: float
+    outline: float
 
 
-def shared_body_ml(fixed: Pyramid, moving: Pyramid, partners: Partners) -> float:
-    """The volume that lies within both bodies."""
-    stride = 3
-    indices = stride * torch.nonzero(fixed.body.voxels[1::stride, 1::stride, 1::stride]).flip(1) + 1
-    values, inside = moving.body.sample(partners(moved(fixed.body.grid.patient_from_index, indices.float())))
-    return body_ml(fixed) * float((values * inside).sum()) / max(len(indices), 1)
+def body_overlap(fixed: Pyramid, moving: Sequence[Pyramid], partners: Partners) -> BodyOverlap:
+    grid = fixed.body.grid
+    # Every voxel of a small image, and fewer of a large one.
+    stride = math.ceil((math.prod(grid.shape) / _MOST_BODY_POINTS) ** (1 / 3))
+    in_fixed = fixed.body.voxels[::stride, ::stride, ::stride]
+    indices = stride * torch.nonzero(torch.ones_like(in_fixed)).flip(1)
+    partners_mm = partners(moved(grid.patient_from_index, indices.float()))
+    bodies, scanned = zip(*(image.body.sample(partners_mm) for image in moving), strict=True)
+    in_moving = (torch.stack(bodies) * torch.stack(scanned)).amax(dim=0)
+    in_fixed = in_fixed.flatten() * torch.stack(scanned).any(dim=0)
+    shared = float((in_fixed * in_moving).sum())
+    shared_ml = shared * stride**3 * _voxel_ml(grid)
+    smaller_ml = min(_body_ml(fixed), max(map(_body_ml, moving)))
+    outline = shared / max(float(in_fixed.sum()), float(in_moving.sum()), 1)
+    return BodyOverlap(shared_ml, min(shared_ml / max(smaller_ml, 1), 1), outline)
+
+
+def _body_ml(image: Pyramid) -> float:
+    return float(image.body.voxels.sum()) * _voxel_ml(image.body.grid)
+
+
+def _voxel_ml(grid: Grid) -> float:
+    return math.prod(grid.spacing_mm) / 1000

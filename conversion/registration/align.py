@@ -4,23 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from statistics import fmean
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from conversion.progress import Progress, no_progress
-from conversion.registration.agreement import Partners, body_ml, edge_agreement, shared_body_ml
+from conversion.registration.agreement import Partners, body_overlap, edge_agreement
 from conversion.registration.deformable import DeformableSolver, inverted
-from conversion.registration.probes import choose_probes
+from conversion.registration.probes import Probes, choose_probes
 from conversion.registration.pyramid import FINE_MM, MIDDLE_MM, Pyramid, moved
 from conversion.registration.rigid import Matrix, RigidSolver
 from conversion.registration.search import Search
 from conversion.registration.similarity import FEWEST_PROBES, Similarity
 from conversion.registration.transform import Quality, Registration
+from conversion.registration.verdict import judged
 from conversion.volume import Volume
-
-LEAST_AGREEMENT = 0.12
-LEAST_OVERLAP = 0.3
 
 # A limb may be raised or rolled by tens of degrees between two scans.
 _TURNS = [
@@ -29,9 +28,11 @@ _TURNS = [
     if 0 < np.linalg.norm(degrees) < 43
 ]
 # Once a rigid alignment agrees this well, no turn is searched for.
-_CONVINCING = 0.25
-# A deformation that adds less than this share of information, at probes that it never saw, is noise.
-_LEAST_GAIN = 0.02
+_CONVINCING = 0.2
+# A deformation is kept if it raises the agreement by this share. A body with a symmetry, such as a phantom,
+# has too few landmarks to hold one in place, so there it must earn more.
+_LEAST_GAIN = 0.015
+_LEAST_GAIN_IF_SYMMETRIC = 0.1
 _STAGE = "registering"
 
 
@@ -60,7 +61,7 @@ def register(
     else:
         registration = _Pair(reference, others, start).align(deformable, progress)
     progress(_STAGE, 1)
-    return _judged(registration)
+    return judged(registration)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,34 +80,39 @@ class _Pair:
     def align(self, deformable: bool, progress: Progress) -> Registration:
         rigid = self._best_trial().rigid
         progress(_STAGE, 0.4)
-        middle, fine, unseen = (
-            self._similarity(rigid, spacing_mm, count)
-            for spacing_mm, count in ((MIDDLE_MM, 30_000), (FINE_MM, 200_000), (FINE_MM, 15_000))
-        )
-        if min(len(middle.probes), len(unseen.probes)) < FEWEST_PROBES:
-            return Registration(rigid, quality=Quality(overlap=0, agreement=0))
-        rigid = RigidSolver(middle).refine(rigid, steps=10)
-        rigid, freedoms = RigidSolver(middle).release(RigidSolver(fine).refine(rigid, steps=4), self.start)
-        partners: Partners = partial(moved, rigid)
-        displacement = None
-        if deformable:
-            progress(_STAGE, 0.6)
-            free_shifts = [freedom.axis for freedom in freedoms if not freedom.is_turn]
-            solver = DeformableSolver(
-                self.fixed.grid, rigid, middle.probes.points_mm, free_shifts=free_shifts
+        middle, fine = self._similarity(rigid, MIDDLE_MM, 30_000), self._similarity(rigid, FINE_MM, 200_000)
+        if min(len(middle.probes), len(fine.probes)) < FEWEST_PROBES:
+            return Registration(rigid, quality=Quality(overlap=0, outline=0, agreement=0))
+        solver = RigidSolver(middle)
+        rigid = RigidSolver(fine).refine(solver.refine(rigid, steps=10), steps=4)
+        rigid, freedoms = solver.release(rigid, self.start)
+        unseen = {spacing_mm: self._probes(rigid, spacing_mm, 10_000) for spacing_mm in (MIDDLE_MM, FINE_MM)}
+
+        def quality(partners: Partners) -> Quality:
+            bodies = body_overlap(self.fixed, self.moving, partners)
+            agreement = fmean(edge_agreement(unseen[mm], self.moving, partners, mm) for mm in unseen)
+            unconstrained = tuple(map(str, freedoms))
+            return Quality(
+                overlap=bodies.share, outline=bodies.outline, agreement=agreement, unconstrained=unconstrained
             )
-            solver.refine(middle, steps=10)
-            solver.refine(fine, steps=8)
-            solver.unfold()
-            if _information(unseen, solver.partners_mm) > (1 + _LEAST_GAIN) * _information(unseen, partners):
-                partners, displacement = solver.partners_mm, solver.displacement()
-        smaller_ml = min(body_ml(self.fixed), body_ml(self.moving[0]))
-        quality = Quality(
-            overlap=min(shared_body_ml(self.fixed, self.moving[0], partners) / max(smaller_ml, 1), 1),
-            agreement=edge_agreement(unseen.probes, self.moving, partners, FINE_MM),
-            unconstrained=tuple(map(str, freedoms)),
+
+        registration = Registration(rigid, quality=quality(partial(moved, rigid)))
+        if not deformable:
+            return registration
+        progress(_STAGE, 0.6)
+        free_shifts = [freedom.axis for freedom in freedoms if not freedom.is_turn]
+        deformation = DeformableSolver(
+            self.fixed.grid, rigid, middle.probes.points_mm, free_shifts=free_shifts
         )
-        return Registration(rigid, displacement, quality)
+        deformation.refine(middle, steps=10)
+        deformation.refine(fine, steps=8)
+        deformed = Registration(rigid, deformation.unfolded(), quality(deformation.partners_mm))
+        least_gain = _LEAST_GAIN_IF_SYMMETRIC if freedoms else _LEAST_GAIN
+        return (
+            deformed
+            if deformed.quality.agreement > (1 + least_gain) * registration.quality.agreement
+            else registration
+        )
 
     def _best_trial(self) -> _Trial:
         search = Search(self.fixed, self.moving[0])
@@ -124,43 +130,13 @@ class _Pair:
         partners = partial(moved, rigid)
         agreement = edge_agreement(similarity.probes, self.moving, partners, MIDDLE_MM)
         # Chance agreement falls with the root of the volume that is compared.
-        return _Trial(
-            rigid, agreement, agreement * shared_body_ml(self.fixed, self.moving[0], partners) ** 0.5
-        )
+        shared_ml = body_overlap(self.fixed, self.moving, partners).shared_ml
+        return _Trial(rigid, agreement, agreement * shared_ml**0.5)
 
     def _similarity(self, rigid: Matrix, spacing_mm: float, count: int) -> Similarity:
+        return Similarity(self._probes(rigid, spacing_mm, count), self.moving, spacing_mm)
+
+    def _probes(self, rigid: Matrix, spacing_mm: float, count: int) -> Probes:
         corners_mm = np.vstack([image.grid.corners_mm for image in self.moving])
         within_mm = Registration(np.linalg.inv(rigid)).moving_points_mm(corners_mm)
-        return Similarity(
-            choose_probes(self.fixed, spacing_mm, count, within_mm=within_mm), self.moving, spacing_mm
-        )
-
-
-def _information(similarity: Similarity, partners: Partners) -> float:
-    partners_mm = partners(similarity.probes.points_mm)
-    similarity.correct_bias(partners_mm)
-    return similarity.fit(partners_mm).information
-
-
-def _judged(registration: Registration) -> Registration:
-    quality = registration.quality
-    if (displacement := registration.displacement) is not None:
-        largest_mm = float(np.linalg.norm(displacement.vectors_mm, axis=-1).max())
-        figures = {"largest_deformation_mm": largest_mm, "smallest_jacobian": displacement.smallest_jacobian}
-        quality = quality.model_copy(update=figures)
-    failure = None
-    if quality.agreement < LEAST_AGREEMENT:
-        failure = (
-            f"the images' edges agree by {quality.agreement:.2f}, and at least {LEAST_AGREEMENT} is needed: "
-            "check that both show the same part of the same patient"
-        )
-    elif quality.overlap < LEAST_OVERLAP:
-        failure = (
-            f"the images share {quality.overlap:.0%} of the smaller body, and at least {LEAST_OVERLAP:.0%} "
-            "is needed: use scans that cover the same region"
-        )
-    elif quality.smallest_jacobian <= 0:
-        failure = (
-            f"the deformation folds (Jacobian {quality.smallest_jacobian:.2f}): check the patient's posture"
-        )
-    return replace(registration, quality=quality, failure=failure)
+        return choose_probes(self.fixed, spacing_mm, count, within_mm=within_mm)

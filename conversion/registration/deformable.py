@@ -32,6 +32,8 @@ _OBSERVATION_MM3 = 1000.0
 _SMALLEST_JACOBIAN = 0.3
 _UNFOLDING_MM = 6.0
 _INVERSION_STEPS = 8
+# However clean the images, an edge may lie this far apart in the two, as when MR shifts fat against water.
+_EDGE_DOUBT_MM = 0.6
 _SOLVER_STEPS = 12
 _OVERSHOOT = 1.5
 _MOMENTUM = 0.5
@@ -100,6 +102,9 @@ class DeformableSolver:
                 along = fit.curvature * gradients[row] / _OVERSHOOT
                 for column in range(row + 1):
                     stiffness[row, column] = stiffness[column, row] = gathered(along * gradients[column])
+            trust = 1 / (1 + _EDGE_DOUBT_MM**2 * stiffness.diagonal().sum(dim=-1))
+            stiffness *= trust
+            pull *= trust
             step = self._solve(stiffness, self._analysed(pull) - self._precision * self._amplitudes)
             change = torch.tensordot(self._constrained, step, dims=1) + _MOMENTUM * change
             self._amplitudes += change
@@ -112,14 +117,16 @@ class DeformableSolver:
         vectors = F.grid_sample(field, places[None, None, None], padding_mode="border", align_corners=True)
         return moved(self._rigid, points_mm + vectors.view(3, -1).T)
 
-    def unfold(self) -> None:
-        """Blur the deformation until no tissue is squeezed to much less than a third of its volume."""
-        while self.displacement().smallest_jacobian < _SMALLEST_JACOBIAN:
+    def unfolded(self) -> Displacement:
+        """The deformation, blurred if need be until no tissue is squeezed implausibly."""
+        while True:
+            vectors_mm = self._synthesised(self._amplitudes).permute(1, 2, 3, 0).numpy()
+            displacement = Displacement(
+                np.pad(vectors_mm, [*self._padding, (0, 0)], mode="edge"), self._whole
+            )
+            if not displacement.smallest_jacobian < _SMALLEST_JACOBIAN:
+                return displacement
             self._amplitudes *= self._unfolding
-
-    def displacement(self) -> Displacement:
-        vectors_mm = self._synthesised(self._amplitudes).permute(1, 2, 3, 0).numpy()
-        return Displacement(np.pad(vectors_mm, [*self._padding, (0, 0)], mode="edge"), self._whole)
 
     def _solve(self, stiffness: Tensor, pull: Tensor) -> Tensor:
         """Conjugate gradients, preconditioned as if the stiffness were the same everywhere."""

@@ -16,7 +16,9 @@ _SURROUNDING_SHADES = torch.tensor([0.38, 0.48, 0.56, 0.63, 0.72])
 SKIN_ZONES = len(_SKIN_DEPTHS)
 ZONES = SKIN_ZONES + len(_SURROUNDING_SHADES) + 1
 
-_LEAST_DEPTH = 0.05
+_LEAST_DEPTH = 0.2
+# The skin is the strongest edge but the least trustworthy: couch, coils and blankets all touch it.
+_SKIN_SHARE = 0.3
 _CANDIDATES_PER_PROBE = 6
 # An edge that rises by more than this shade in a voxel is no more likely to be chosen.
 _STRONG_EDGE = 0.08
@@ -37,7 +39,7 @@ class Probes:
 
 def choose_probes(fixed: Pyramid, spacing_mm: float, count: int, *, within_mm: NDArray[np.float64]) -> Probes:
     """At most about `count` voxels of the body, mostly on edges, from the box around (n, 3) points."""
-    level = fixed.levels[spacing_mm]
+    level = fixed.probed_levels[spacing_mm]
     generator = torch.Generator().manual_seed(count)
     boxes = [level.grid.indices(corners_mm) for corners_mm in (within_mm, fixed.body_corners_mm)]
     low = np.rint(np.max([box.min(axis=0) for box in boxes], axis=0)).clip(0)
@@ -49,7 +51,9 @@ def choose_probes(fixed: Pyramid, spacing_mm: float, count: int, *, within_mm: N
     chance = strength * (count / max(strength.sum(), 1e-12))
     drawn = torch.from_numpy(np.flatnonzero(torch.rand(len(chance), generator=generator).numpy() < chance))
     depth, _ = fixed.depth.sample(points_mm[drawn])
-    kept, depth = drawn[depth > _LEAST_DEPTH], depth[depth > _LEAST_DEPTH]
+    spared = torch.rand(len(drawn), generator=generator) < _SKIN_SHARE
+    wanted = depth > torch.where(spared, _LEAST_DEPTH, _SKIN_DEPTHS[-1])
+    kept, depth = drawn[wanted], depth[wanted]
     zones = torch.bucketize(depth, _SKIN_DEPTHS)
     if spacing_mm < MIDDLE_MM:
         surroundings = fixed.shades(fixed.levels[MIDDLE_MM].sample(points_mm[kept])[0])

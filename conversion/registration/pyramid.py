@@ -1,7 +1,7 @@
 """An image at the two resolutions that registration works on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from conversion.body import ct_body, mr_body
 from conversion.errors import InputError
-from conversion.grid import Grid
+from conversion.grid import Grid, as_vector
 from conversion.registration.filters import blurred, pooled
 from conversion.volume import Volume
 
@@ -30,7 +30,7 @@ _MR_KNEE = 0.25
 def moved(matrix: NDArray[np.float64], points: Tensor) -> Tensor:
     """(n, 3) points under a 4 x 4 matrix."""
     affine = torch.from_numpy(matrix).float()
-    return torch.addmm(affine[:3, 3], points, affine[:3, :3].T)
+    return (affine[:3, :3] @ points.T).add_(affine[:3, 3:]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,10 @@ class Pyramid:
         if not np.isfinite(fine.voxels).all():
             raise InputError("an image holds NaN or infinite values: replace them before registering it")
         self._middle = pooled(fine, MIDDLE_MM)
-        self.levels = {FINE_MM: _smoothed(fine, 1.0), MIDDLE_MM: _smoothed(self._middle, 2.4)}
+        self.levels = {
+            FINE_MM: Level(torch.from_numpy(fine.voxels), fine.grid),
+            MIDDLE_MM: _smoothed(self._middle, 2.4),
+        }
         voxels = self.levels[MIDDLE_MM].voxels.numpy()
         # An MR magnitude is never far below zero, whereas fat and air are in HU.
         self.is_ct = bool(voxels.min() < min(_FAT_HU, -0.03 * voxels.max()))
@@ -97,6 +100,15 @@ class Pyramid:
         spans = [np.flatnonzero(mask.any(axis=others)) for others in ((0, 1), (0, 2), (1, 2))]
         ends = [(span[0] - 2, span[-1] + 2) if span.size else (0, 0) for span in spans]
         return self.body.grid.points_mm(np.transpose(ends))
+
+    @cached_property
+    def probed_levels(self) -> dict[float, Level]:
+        """The levels as the fixed image. Interpolation blurs the moving one, and this blur matches it."""
+        fine = self.levels[FINE_MM]
+        box = fine.grid.indices(self.body_corners_mm).round().clip(0).astype(int)
+        voxels = fine.voxels.numpy()[tuple(slice(low, high + 1) for low, high in box.T[::-1])]
+        grid = replace(fine.grid, shape=voxels.shape, origin_mm=as_vector(fine.grid.points_mm(box[0])))
+        return self.levels | {FINE_MM: _smoothed(Volume(voxels, grid), 1.0)}
 
     def shades(self, values: Tensor) -> Tensor:
         """Voxel values on a scale from 0 to 1 that spreads the tissues evenly."""

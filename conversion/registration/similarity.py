@@ -50,6 +50,7 @@ class Similarity:
         self.spacing_mm = spacing_mm
         self._moving = moving
         self._rows = probes.zones * _BINS + _bins(probes.shades)
+        self._strength = (probes.gradients.square() @ torch.ones(3)).sqrt()
         self._gains = [torch.ones(len(probes)) for _ in moving]
         # Fewer probes need a smoother histogram; the power is Scott's rule in two dimensions.
         self._blur = gaussian_means(_BINS, 7.0 / max(len(probes), FEWEST_PROBES) ** (1 / 6))
@@ -72,6 +73,11 @@ class Similarity:
                 information += nats
                 slope += slopes.index_select(0, cells)
                 curvature += curvatures.index_select(0, cells)
+        # The histogram follows any shift that is the same across all edges of one shade, so a net pull of that
+        # kind, which its blur leaves behind, would never be met and would inflate the body step by step.
+        strength = self._strength * anywhere
+        net, total = (torch.bincount(self._rows, part) for part in (slope * strength, strength))
+        slope -= (net / total.clamp(min=1e-12)).index_select(0, self._rows) * anywhere
         return Fit(information, anywhere, slope, curvature)
 
     def correct_bias(self, partners_mm: Tensor) -> None:
@@ -94,7 +100,7 @@ class Similarity:
             gain.copy_(Level((seen + doubt) / (predicted + doubt), grid).sample(points_mm)[0].clamp(min=0.2))
 
     def _tables(self, shares: Tensor) -> tuple[float, Tensor, Tensor]:
-        """The mutual information of a (zones, fixed, moving) histogram, and each cell's slope and curvature."""
+        """The information in a (zones, fixed, moving) histogram, and each cell's slope and curvature."""
         joint = self._blur.T @ shares @ self._blur + 1e-12
         given_fixed = joint / (joint.sum(dim=2, keepdim=True) + 1e-4)
         log_ratio = ((1 - _OUTLIERS) * given_fixed / joint.sum(dim=(0, 1)) + _OUTLIERS).log()

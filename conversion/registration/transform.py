@@ -1,6 +1,7 @@
 """The result of a registration, and how it is stored."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Literal, Self
@@ -30,7 +31,7 @@ class Displacement:
         ]
         return np.stack(components, axis=-1).reshape(points_mm.shape)
 
-    @property
+    @cached_property
     def smallest_jacobian(self) -> float:
         """The least ratio of volumes at any corner of any cell. At 0 or below, the deformation folds."""
         index_from_patient = np.linalg.inv(self.grid.patient_from_index[:3, :3]).astype(np.float32)
@@ -50,12 +51,13 @@ class Displacement:
 class Quality(BaseModel, frozen=True):
     """What was measured on the registered images.
 
-    `overlap` is the share of the smaller body that the other image covers. `agreement` is how well edges
-    under the skin line up: 0 by chance, 1 at best. `unconstrained` names the motions that the images
-    could not fix, which kept their start value.
+    `overlap` is the share of the smaller body that the other image covers. `outline` is how well the bodies
+    coincide where both were scanned. `agreement` is how well edges line up: 0 by chance, and about 0.5 for
+    a perfect match. `unconstrained` names the motions that the images could not fix, which kept their start.
     """
 
     overlap: float = 1.0
+    outline: float = 1.0
     agreement: float = 1.0
     largest_deformation_mm: float = 0.0
     smallest_jacobian: float = 1.0
