@@ -130,7 +130,7 @@ def align_pair(scans: Scans, settings: SctSettings) -> Pair:
     fixed = Volume(mr.channels.sum(axis=0), mr.grid)
     registration = register(fixed, [ct], same_frame=scans.ct.info.frame_uid in frames)
     if registration.failure:
-        raise InputError(f"The CT could not be aligned with the MR. {registration.failure}")
+        raise InputError(f"The CT could not be aligned with the MR: {registration.failure}.")
     pair = Pair.warped(scans, mr, ct, registration)
     if (share := pair.body.sum() / mr.body.sum()) < _LEAST_COVERED_BODY:
         raise InputError(f"The CT covers only {share:.0%} of the body in the MR. Give scans of one region.")

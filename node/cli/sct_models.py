@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from conversion.terms import Role
 from models.sct.architectures import Architecture
+from node.cli.model_arguments import named_model
 from node.cli.options import DEFAULT_HOME, HomeFolder, OutFolder
 from node.cli.terminal import print_table, progress_bar
-
-if TYPE_CHECKING:
-    from models.bundle import Bundle
-    from node.home import Home
 
 train = typer.Typer()
 evaluate = typer.Typer()
@@ -64,7 +61,7 @@ def train_model(
         steps=steps,
         architecture=architecture,
         roles=tuple(role or ()),
-        start=_named_model(site, start) if start else None,
+        start=named_model(site, start) if start else None,
         curve=find_curve(site, calibration) if calibration else None,
         anatomy=anatomy,
         body_parts=tuple(body_part or ()),
@@ -81,17 +78,6 @@ def train_model(
     print_table(["figure", "value"], [(figure, f"{value:.5g}") for figure, value in card.figures.items()])
     typer.echo(f"{card.name}: {card.trained_on}")
     typer.echo(f"Next: `rhonode evaluate sct` on other patients, then `rhonode model add {out}`.")
-
-
-def _named_model(site: "Home", name_or_folder: str) -> "Bundle":
-    """A model that was just trained is still a folder: it is judged before it is added."""
-    from models.bundle import CARD_FILE, open_bundle
-    from node.commissioning.models import find_model
-
-    folder = Path(name_or_folder)
-    if folder.name != name_or_folder or (folder / CARD_FILE).is_file():
-        return open_bundle(folder)
-    return find_model(site, name_or_folder)
 
 
 def _print_dropped(dropped: Mapping[str, str]) -> None:

@@ -42,14 +42,14 @@ class Learner(ABC):
 
 
 class UNetLearner(Learner):
-    realign_at = (0.15, 0.5)
+    realign_at = (0.1, 0.45)
     # A plain absolute error gives the median, which leaves out all bone that is less than certain.
-    _BONE_WEIGHT = 2.0
+    _BONE_WEIGHT = 1.5
 
     def __init__(self, network: unet.UNet, architecture: Architecture) -> None:
         self.network = self._unet = network
         self.modules = nn.ModuleList([network])
-        count, pixels = (16, 64) if architecture is Architecture.SMALL else (24, 160)
+        count, pixels = (24, 64) if architecture is Architecture.SMALL else (24, 160)
         self.patch_shape = PatchShape(count, pixels, unet.CONTEXT_SLICES, 1)
         kernels = {p: None for p in network.parameters() if p.ndim == 4 and p is not network.head.weight}
         rest = [parameter for parameter in network.parameters() if parameter not in kernels]

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from models.sct.networks import mixed_precision
+
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.02
@@ -30,7 +32,8 @@ class Muon(torch.optim.Optimizer):
 def _orthogonalised(matrix: Tensor) -> Tensor:
     a, b, c = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
-    return matrix
+    with mixed_precision(matrix.device):
+        for _ in range(5):
+            gram = matrix @ matrix.T
+            matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix.float()

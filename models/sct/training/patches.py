@@ -16,6 +16,7 @@ from models.sct.networks import with_context
 from models.sct.pairs import BONE_HU, GAS_HU, Pair
 
 _SHARE_ON_BONE = 0.4
+_SHARE_BLURRED = 0.15
 _LEAST_BONE_CENTRES = 200
 _CENTRE_STRIDE = 5
 # In natural logarithms.
@@ -100,7 +101,12 @@ class PatchSampler:
             align_corners=False,
         )
         stacked = torch.cat(planes, dim=1).to(self._device)
-        return F.grid_sample(stacked, places, padding_mode="reflection", align_corners=False)
+        patch = F.grid_sample(stacked, places, padding_mode="reflection", align_corners=False)
+        if random.random() < _SHARE_BLURRED:
+            # Thick coronal or sagittal slices blur an axial image along one direction.
+            reach, mr = int(random.integers(1, 4)), patch[:, : -2 * shape.ct_slices]
+            mr.copy_(F.avg_pool2d(mr, (2 * reach + 1, 1), 1, (reach, 0), count_include_pad=False))
+        return patch
 
     def _as_scanned(self, mr: Tensor, random: torch.Generator) -> Tensor:
         """Another scanner's contrast, gain, coil shading and noise, drawn for each channel."""

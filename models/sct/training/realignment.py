@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from conversion.masks import grown
+from conversion.masks import grown, shrunk
 from conversion.registration.deformable import covering_lattice
 from conversion.registration.transform import Displacement, Registration
 from models.sct.pairs import Pair
@@ -20,6 +20,7 @@ _LEVELS = ((30.0, 5, 30, 0.5), (15.0, 3, 40, 0.2))
 _POINTS = 15_000
 # A softer field would swell or shrink each bone to the network's guess, and so confirm its mistakes.
 _STIFFNESS = 3.0
+_FAT_HU = -100
 
 
 def realigned(pair: Pair, sct_hu: NDArray[np.int16]) -> Pair:
@@ -27,12 +28,26 @@ def realigned(pair: Pair, sct_hu: NDArray[np.int16]) -> Pair:
     lattice = covering_lattice(grid)
     nodes_mm = lattice.points_mm(np.moveaxis(np.indices(lattice.shape)[::-1], 0, -1))
     places = torch.from_numpy((grid.indices(nodes_mm) + 0.5) / grid.shape[::-1] * 2 - 1).float()
-    vectors_mm = _sample(_residual_field_mm(pair, sct_hu), places[None])[0].movedim(0, -1).numpy()
+    vectors_mm = (
+        _sample(_residual_field_mm(pair, _with_mr_skin(sct_hu, pair.mr.body)), places[None])[0]
+        .movedim(0, -1)
+        .numpy()
+    )
     # Joining the two deformations lets the CT be interpolated once, which keeps thin cortex sharp.
     if first.displacement is not None:
         vectors_mm = vectors_mm + first.displacement.at(nodes_mm + vectors_mm)
     joined = Registration(first.rigid, Displacement(vectors_mm.astype(np.float32), lattice))
     return Pair.warped(pair.scans, pair.mr, pair.scans.load_ct(), joined)
+
+
+def _with_mr_skin(sct_hu: NDArray[np.int16], body: NDArray[np.bool_]) -> NDArray[np.int16]:
+    """Fills the MR's outline with tissue, but for its outermost pixel, which is partly air.
+
+    The first alignment tends to match the CT's skin to the bright fat and not to the dimmer dermis over it.
+    A network that learnt from that would shave the body, and then confirm itself.
+    """
+    skin = shrunk(body, 1) & ~shrunk(body, 4)
+    return np.where(skin, sct_hu.clip(_FAT_HU), sct_hu)
 
 
 def _residual_field_mm(pair: Pair, sct_hu: NDArray[np.int16]) -> Tensor:
