@@ -2,11 +2,11 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
+from sqlalchemy import URL, Connection, Insert, create_engine, event, inspect, text
 from sqlalchemy.orm import Session
 
 # Known here so that opening a current database need not import Alembic.
@@ -28,6 +28,7 @@ class Database:
         event.listen(self._engine, "connect", _configure)
         # SQLite makes a second writer sleep and poll. Our own threads queue here instead.
         self._writer = threading.RLock()
+        self._inserter = self._engine.connect()
         if self._revision() != SCHEMA_REVISION:
             from db.migrations.upgrade import upgrade
 
@@ -40,6 +41,11 @@ class Database:
         with self._writer, self._engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def insert(self, statement: Insert, row: Mapping[str, object]) -> None:
+        """One row as a transaction of its own, on disk on return. This is the receiver's quick way in."""
+        with self._writer:
+            self._inserter.execute(statement, row)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -56,6 +62,7 @@ class Database:
             yield session
 
     def close(self) -> None:
+        self._inserter.close()
         self._engine.dispose()
 
     def _revision(self) -> str | None:

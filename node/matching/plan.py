@@ -133,6 +133,7 @@ def explanation(volume: ReceivedVolume, reason: str, *, used: bool) -> dict[str,
         "volume": volume.number,
         "description": volume.stack.info.description,
         "role": volume.role,
+        "role_reason": volume.stack.role_reason,
         "slices": volume.slice_count,
         "used": used,
         "reason": reason,
@@ -146,11 +147,8 @@ def _inclusion(selection: Selection, volume: ReceivedVolume, inputs: Mapping[Rol
     if volume.number in selection.chosen:
         return "someone chose it"
     if volume.acquisition == selection.anchor:
-        return f"it is the acquisition's only {volume.role}, as {volume.stack.role_reason.rstrip('.')}"
-    return (
-        f"it is the patient's only {volume.role} within {selection.rule.window_days:g} days, "
-        f"as {volume.stack.role_reason.rstrip('.')}"
-    )
+        return f"it is the acquisition's only {volume.role}"
+    return f"it is the patient's only {volume.role} within {selection.rule.window_days:g} days"
 
 
 def _no_anchor(selection: Selection, model_name: str, roles: Sequence[Role]) -> str:

@@ -42,6 +42,9 @@ class _Server(ThreadedAssociationServer):
     request_queue_size = 128
     storage: Storage
 
+    def service_actions(self) -> None:
+        """The base class stops every thread for a full garbage collection after each 60 connections."""
+
 
 class _Connection(RequestHandler):
     def handle(self) -> None:
@@ -106,7 +109,6 @@ class Receiver:
             cast(PromptSocket, association.dul.socket).hang_up()
         for association in associations:
             association.dul.join()
-        self._server.storage.close()
 
     def _admit(self, event: Event) -> None:
         association = event.assoc

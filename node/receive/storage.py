@@ -1,7 +1,6 @@
 """Puts objects on disk and indexes them. When `keep` returns, both survive a power cut."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
@@ -70,10 +69,6 @@ class Storage:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._settings = home.settings.dicom
-        self._syncing = ThreadPoolExecutor(self._settings.max_associations, thread_name_prefix="sync")
-
-    def close(self) -> None:
-        self._syncing.shutdown()
 
     def begin(self) -> Incoming:
         """No part of a file's name comes from the sender."""
@@ -89,8 +84,6 @@ class Storage:
         An object that is already stored changes nothing.
         """
         incoming.file.close()
-        # The disk works while the header is read.
-        on_disk = self._syncing.submit(sync, (incoming.path, incoming.path.parent))
         header = self._read_header(incoming.path)
         if announced not in (None, (header.sop_class_uid, header.sop_instance_uid)):
             raise RefusalError(
@@ -107,10 +100,9 @@ class Storage:
             # Our own output coming back is stored, and starts nothing.
             "fresh": not header.info.own_output,
         }
-        on_disk.result()
+        sync([incoming.path, incoming.path.parent])
         try:
-            with self._home.database.connection() as connection:
-                connection.execute(_INSERT_INSTANCE, row | {"received_at": now()})
+            self._home.database.insert(_INSERT_INSTANCE, row | {"received_at": now()})
         except IntegrityError:
             self._keep_second(incoming.path, row)
 

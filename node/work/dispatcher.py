@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from traceback import format_tb
 
@@ -18,12 +19,13 @@ from db.schema.images import StoredVolume
 from db.states import CaseState, DeliveryState, Phase
 from node.cases.results import file_result, resume_delivery
 from node.commissioning.calibrations import calibration_hash
+from node.commissioning.models import find_model
 from node.home import Home
 from node.matching.matcher import IS_MATCHED
 from node.matching.volumes import whole_stack
+from node.pipeline.equipment import equipped_job
 from node.records import AlertKind, raise_alert
 from node.terms import DestinationKind
-from node.work.jobs import build_job
 from node.work.process import CrashError, StoppedError, WorkerProcess
 from node.work.tasks import Export, Processing
 
@@ -97,7 +99,13 @@ class Dispatcher:
         home = self._home
         with home.reading() as session:
             rows = {Role(role): session.get_one(StoredVolume, number) for role, number in case.inputs.items()}
-            job = build_job(home, case, {role: whole_stack(home, row) for role, row in rows.items()})
+            stacks = {role: whole_stack(home, row) for role, row in rows.items()}
+        used = (line for line in case.explanations if line["used"])
+        job = replace(
+            equipped_job(home, find_model(home, case.model_name), stacks, case.rule["calibration"]),
+            notes=tuple(case.notes),
+            matching=tuple(f"{line['description']!r} is used: {line['reason']}." for line in used),
+        )
         task = Processing(job=job, folder=home.results_folder / f"case-{case.id}" / f"v{version}")
         checks = self._worker.run(task, partial(self._report, case.id), timeout_s=self._settings.timeout_s)
         calibration = job.calibration or job.hu_curve

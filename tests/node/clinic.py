@@ -38,7 +38,7 @@ QUICK = {"matching.quiet_s": 0.3, "delivery.settle_s": 0, "delivery.first_retry_
 
 
 def until(condition, timeout_s=60):
-    """The first true value of `condition()`. Other processes give no signal, so it is asked again and again."""
+    """The first true value of `condition()`. Other processes give no signal, so it is polled."""
     deadline, pause = time.monotonic() + timeout_s, threading.Event()
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
@@ -159,14 +159,11 @@ class Clinic(ExitStack):
     def store(self, datasets, *, sender="SCANNER"):
         """Store and match without sockets or threads. The quiet time must be zero."""
         storage = Storage(self.home)
-        try:
-            for dataset in datasets:
-                dataset.save_as(content := BytesIO(), enforce_file_format=True)
-                incoming = storage.begin()
-                incoming.write(content.getvalue())
-                storage.keep(incoming, sender=sender)
-        finally:
-            storage.close()
+        for dataset in datasets:
+            dataset.save_as(content := BytesIO(), enforce_file_format=True)
+            incoming = storage.begin()
+            incoming.write(content.getvalue())
+            storage.keep(incoming, sender=sender)
         self.match()
 
     def match(self):

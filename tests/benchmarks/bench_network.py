@@ -1,0 +1,131 @@
+"""Receiving beside Orthanc, sending beside pynetdicom's storescu, and how fast admin commands start."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from pydicom import dcmread, uid
+
+from node.cases.views import node_status
+from node.home import Home
+from node.records import Signature
+from node.send.store import store_files
+from node.settings import DicomSettings
+from node.site.destinations import DimseEndpoint
+from node.site.sources import add_source
+from tests.benchmarks.measure import Row, timed
+from tests.interop.peers import PEER_ENVIRONMENT, orthanc, rhonode_serve, storescp, storescu_command
+from tests.node.clinic import LOOPBACK, until, write_settings
+
+RECEIVED_SLICES = 545
+SENT_SLICES = 470
+ROUNDS = 3
+RHONODE = Path(sys.executable).with_name("rhonode")
+
+
+def rows(data, scratch):
+    series = [_write_series(data, scratch / f"series-{number}") for number in range(ROUNDS)]
+    for senders in (1, 4):
+        yield _receiving(series, senders, scratch / f"receiving-{senders}")
+    yield _sending(series[0][:SENT_SLICES], scratch / "sending")
+    yield from _starting(scratch / "starting")
+
+
+def _write_series(data, folder):
+    """Real 512 x 512 slices, uncompressed, repeated to the length of a long CT."""
+    folder.mkdir(parents=True)
+    sources = [dcmread(path) for path in sorted((data / "pelvis-ct").glob("*.dcm"))[:8]]
+    for dataset in sources:
+        dataset.decompress()
+    series_uid, paths = uid.generate_uid(), []
+    for index in range(RECEIVED_SLICES):
+        dataset = sources[index % len(sources)]
+        dataset.SeriesInstanceUID, dataset.SOPInstanceUID = series_uid, uid.generate_uid()
+        dataset.InstanceNumber, dataset.ImagePositionPatient = index + 1, [0, 0, index]
+        paths.append(folder / f"{index:04d}.dcm")
+        dataset.save_as(paths[-1], enforce_file_format=True)
+    return paths
+
+
+def _median_intake_s(port, called, series, senders):
+    def send(paths):
+        commands = [storescu_command(port, paths[start::senders], called=called) for start in range(senders)]
+        processes = [subprocess.Popen(command, env=PEER_ENVIRONMENT) for command in commands]
+        if any([process.wait() for process in processes]):  # noqa: C419
+            raise RuntimeError(f"storescu could not send to {called}")
+
+    seconds = []
+    for paths in series:
+        # Otherwise one receiver's fsync pays for what another left unwritten.
+        os.sync()
+        seconds.append(timed(lambda paths=paths: send(paths))[0])
+    return sorted(seconds)[len(seconds) // 2]
+
+
+@contextmanager
+def idle_node(folder):
+    """A node whose worker has finished importing."""
+    folder.mkdir(parents=True)
+    write_settings(folder / "home", {"matching.quiet_s": 600})
+    home = Home(folder / "home")
+    add_source(home, "SCANNER", LOOPBACK, Signature("benchmark"))
+    with rhonode_serve(home.folder, folder / "serve.log") as node:
+        workers = psutil.Process(node.process.pid).children()
+        until(lambda: not any(worker.cpu_percent(0.3) for worker in workers))
+        yield home, node
+
+
+def _receiving(series, senders, folder):
+    with idle_node(folder) as (home, node):
+        seconds = _median_intake_s(node.port, "RHONODE", series, senders)
+        if (count := node_status(home)["instances"]) != ROUNDS * RECEIVED_SLICES:
+            raise RuntimeError(f"the node indexed {count} instances")
+    with orthanc(folder / "orthanc") as peer:
+        peer_seconds = _median_intake_s(peer.port, peer.ae_title, series, senders)
+    with storescp(folder / "storescp", "--fork", "+B", "--max-pdu", 131072) as peer:
+        ceiling_s = _median_intake_s(peer.port, peer.ae_title, series, senders)
+    shutil.rmtree(folder)
+    return Row(
+        f"Receive {RECEIVED_SLICES} CT slices, {senders} sender{'s' * (senders > 1)}",
+        seconds,
+        "Orthanc",
+        peer_seconds,
+        target=2,
+        note=f"DCMTK's storescp, with no fsync and no index: {ceiling_s:.2f} s",
+    )
+
+
+def _sending(paths, folder):
+    with storescp(folder, "--ignore") as peer:
+        endpoint = DimseEndpoint(ae_title=peer.ae_title, host=LOOPBACK, port=peer.port)
+        seconds, _ = timed(
+            lambda: list(store_files(DicomSettings(), endpoint, paths, threading.Event())), repeats=ROUNDS
+        )
+        theirs = [sys.executable, "-m", "pynetdicom", "storescu"]
+        start_s = _command_s([*theirs, "--help"])
+        peer_seconds = _command_s([*theirs, "-cx", LOOPBACK, peer.port, *paths], repeats=1) - start_s
+    note = "to DCMTK's storescp; the peer's start-up is not counted"
+    return Row(
+        f"Send {len(paths)} slices", seconds, "pynetdicom's storescu", peer_seconds, target=2, note=note
+    )
+
+
+def _starting(folder):
+    Home(folder)
+    imports = "import typer, rich.console, rich.table, sqlalchemy.orm; from pydantic import BaseModel"
+    floor_s = _command_s([sys.executable, "-c", imports])
+    for words in (["--help"], ["status"], ["rule", "list"]):
+        seconds = _command_s([RHONODE, "--home", folder, *words])
+        peer = "importing Typer, Rich, SQLAlchemy and pydantic"
+        yield Row(f"rhonode {' '.join(words)}", seconds, peer, floor_s, target=1 / 1.5)
+
+
+def _command_s(command, *, repeats=5):
+    return timed(
+        lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True), repeats=repeats
+    )[0]
