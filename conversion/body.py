@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from conversion.masks import grown, shrunk
 from conversion.volume import Volume
 
 SKIN_HU = -400.0
@@ -38,11 +39,11 @@ def _outline(volume: Volume, threshold: float) -> NDArray[np.bool_]:
     dense = volume.voxels[:, rows // 2 :: rows, columns // 2 :: columns] > threshold
     # Opening removes the couch's thin shells. It would also break the thin skin over a sinus or bowel loop,
     # so holes are sought with what it took from beside the body put back.
-    solid = _large_parts(_grown(_shrunk(dense)))
-    coarse = solid | _grown(_shrunk(_filled(dense & _grown(solid))))
+    solid = _large_parts(_opened(dense))
+    coarse = solid | _opened(_filled(dense & grown(solid, 1)))
     # One more coarse voxel reaches the fine voxels beyond the last one sampled.
     core, reach = (
-        np.pad(mask, ((0, 0), (0, 1), (0, 1)), mode="edge") for mask in (_shrunk(coarse), _grown(coarse))
+        np.pad(mask, ((0, 0), (0, 1), (0, 1)), mode="edge") for mask in (shrunk(coarse, 1), grown(coarse, 1))
     )
     body = np.empty(volume.grid.shape, bool)
     _, height, width = body.shape
@@ -55,19 +56,8 @@ def _outline(volume: Volume, threshold: float) -> NDArray[np.bool_]:
     return body
 
 
-def _grown(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Dilation by one voxel within each slice. Shifts are many times as quick as SciPy's morphology."""
-    tall = mask.copy()
-    tall[:, 1:] |= mask[:, :-1]
-    tall[:, :-1] |= mask[:, 1:]
-    grown = tall.copy()
-    grown[:, :, 1:] |= tall[:, :, :-1]
-    grown[:, :, :-1] |= tall[:, :, 1:]
-    return grown
-
-
-def _shrunk(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return ~_grown(~mask)
+def _opened(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return grown(shrunk(mask, 1), 1)
 
 
 def _large_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from conversion.grid import Grid
 from conversion.registration.probes import SKIN_ZONES, Probes
 from conversion.registration.pyramid import Pyramid, moved
 
@@ -74,15 +73,11 @@ def body_overlap(fixed: Pyramid, moving: Sequence[Pyramid], partners: Partners) 
     in_moving = (torch.stack(bodies) * torch.stack(scanned)).amax(dim=0)
     in_fixed = in_fixed.flatten() * torch.stack(scanned).any(dim=0)
     shared = float((in_fixed * in_moving).sum())
-    shared_ml = shared * stride**3 * _voxel_ml(grid)
+    shared_ml = shared * stride**3 * grid.voxel_ml
     smaller_ml = min(_body_ml(fixed), max(map(_body_ml, moving)))
     outline = shared / max(float(in_fixed.sum()), float(in_moving.sum()), 1)
     return BodyOverlap(shared_ml, min(shared_ml / max(smaller_ml, 1), 1), outline)
 
 
 def _body_ml(image: Pyramid) -> float:
-    return float(image.body.voxels.sum()) * _voxel_ml(image.body.grid)
-
-
-def _voxel_ml(grid: Grid) -> float:
-    return math.prod(grid.spacing_mm) / 1000
+    return float(image.body.voxels.sum()) * image.body.grid.voxel_ml

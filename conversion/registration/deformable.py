@@ -19,7 +19,7 @@ from conversion.registration.filters import along_each_axis
 from conversion.registration.pyramid import moved
 from conversion.registration.rigid import Matrix
 from conversion.registration.similarity import STEPS_PER_BIAS, Similarity
-from conversion.registration.transform import Displacement, Registration
+from conversion.registration.transform import Displacement
 
 NODE_MM = 10.0
 _MARGIN_NODES = 2
@@ -31,7 +31,6 @@ _PRIOR_POWER = 6
 _OBSERVATION_MM3 = 1000.0
 _SMALLEST_JACOBIAN = 0.3
 _UNFOLDING_MM = 6.0
-_INVERSION_STEPS = 8
 # However clean the images, an edge may lie this far apart in the two, as when MR shifts fat against water.
 _EDGE_DOUBT_MM = 0.6
 _SOLVER_STEPS = 12
@@ -160,19 +159,3 @@ def _cosines(nodes: int) -> tuple[Tensor, Tensor]:
     orders = torch.arange(min(nodes, math.ceil(2 * nodes * NODE_MM / _SHORTEST_WAVE_MM) + 1))
     waves = torch.cos(torch.pi * (torch.arange(nodes)[:, None] + 0.5) * orders / nodes)
     return waves / waves.norm(dim=0), torch.pi * orders / (nodes * NODE_MM)
-
-
-def inverted(registration: Registration, grid: Grid) -> Registration:
-    """The transform that undoes this one, for a fixed image on `grid`."""
-    rigid = np.linalg.inv(registration.rigid)
-    if registration.displacement is None:
-        return Registration(rigid)
-    lattice = covering_lattice(grid)
-    targets_mm = Registration(rigid).moving_points_mm(
-        lattice.points_mm(np.moveaxis(np.indices(lattice.shape)[::-1], 0, -1))
-    )
-    back_mm = -registration.displacement.at(targets_mm)
-    for _ in range(_INVERSION_STEPS):
-        # Full steps would swing for ever where tissue is stretched to twice its length.
-        back_mm -= 0.7 * (back_mm + registration.displacement.at(targets_mm + back_mm))
-    return Registration(rigid, Displacement((back_mm @ rigid[:3, :3]).astype(np.float32), lattice))

@@ -13,7 +13,7 @@ from torch import Tensor
 from conversion.body import ct_body, mr_body
 from conversion.errors import InputError
 from conversion.grid import Grid, as_vector
-from conversion.registration.filters import blurred, pooled
+from conversion.registration.filters import blurred
 from conversion.volume import Volume
 
 FINE_MM, MIDDLE_MM = 2.0, 4.0
@@ -68,10 +68,10 @@ class Pyramid:
                 f"an image of {volume.grid.shape} voxels is too thin to register: "
                 f"give a volume of at least {_FEWEST_VOXELS} voxels each way"
             )
-        fine = pooled(volume, FINE_MM)
+        fine = volume.pooled(FINE_MM)
         if not np.isfinite(fine.voxels).all():
             raise InputError("an image holds NaN or infinite values: replace them before registering it")
-        self._middle = pooled(fine, MIDDLE_MM)
+        self._middle = fine.pooled(MIDDLE_MM)
         self.levels = {
             FINE_MM: Level(torch.from_numpy(fine.voxels), fine.grid),
             MIDDLE_MM: _smoothed(self._middle, 2.4),

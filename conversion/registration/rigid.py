@@ -16,7 +16,7 @@ Matrix = NDArray[np.float64]
 _SETTLED = 0.01
 _OVERSHOOT = 1.5
 _MOMENTUM = 0.6
-# A motion is unconstrained if this much of it loses no more than that share of the information.
+# A motion is unconstrained if this much of it changes the information by no more than that share.
 _TEST_MOTION_MM = 12.0
 _NEGLIGIBLE = 0.02
 
@@ -87,18 +87,16 @@ class RigidSolver:
                     rigid @ self._matrix(mm * freedom.motion)
                     for mm in (-_TEST_MOTION_MM, _TEST_MOTION_MM, back_mm)
                 )
-                if not all(self._is_as_good(other, rigid) for other in (*others, back)):
+                if not all(self._is_alike(other, rigid) for other in (*others, back)):
                     break
                 rigid = back
                 freedoms.append(freedom)
         return rigid, freedoms
 
-    def _is_as_good(self, other: Matrix, rigid: Matrix) -> bool:
+    def _is_alike(self, other: Matrix, rigid: Matrix) -> bool:
         shared = self._fit(rigid).inside & self._fit(other).inside
-        return (
-            self._fit(other, among=shared).information
-            >= (1 - _NEGLIGIBLE) * self._fit(rigid, among=shared).information
-        )
+        here, there = (self._fit(matrix, among=shared).information for matrix in (rigid, other))
+        return abs(there - here) <= _NEGLIGIBLE * here
 
     def _stiffness(self, fit: Fit) -> Matrix:
         return ((self._sensitivity.T * fit.curvature) @ self._sensitivity).numpy()

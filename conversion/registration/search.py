@@ -16,9 +16,10 @@ from torch import Tensor
 
 from conversion.grid import Grid
 from conversion.registration.agreement import edge_normals
-from conversion.registration.filters import blurred, pooled
+from conversion.registration.filters import blurred
 from conversion.registration.pyramid import MIDDLE_MM, Pyramid
 from conversion.registration.rigid import Matrix
+from conversion.registration.transform import voxel_centres_mm
 from conversion.volume import Volume
 
 _MOST_SHIFTS = 100_000
@@ -38,7 +39,7 @@ class _Edges:
 
     def on(self, grid: Grid, pose: Matrix) -> Tensor:
         """The tensors and their squared size on a grid whose points `pose` takes to this image's."""
-        points_mm = grid.points_mm(np.moveaxis(np.indices(grid.shape)[::-1], 0, -1))
+        points_mm = voxel_centres_mm(grid)
         indices = self.grid.indices(points_mm @ pose[:3, :3].T + pose[:3, 3])
         places = torch.from_numpy((2 * indices + 1) / self.grid.shape[::-1] - 1).float()
         sampled = F.grid_sample(self.tensors[None], places[None], align_corners=False)[0]
@@ -106,7 +107,7 @@ def _edges(image: Pyramid, spacing_mm: float) -> _Edges:
     axes = torch.tensor(grid.direction, dtype=torch.float32).view(3, 3)
     normals = edge_normals(torch.tensordot(axes, torch.stack(slopes[::-1]), dims=1))
     products = (Volume((normals[i] * normals[j]).numpy(), grid) for i, j in zip(_FIRST, _SECOND, strict=True))
-    components = [pooled(product, spacing_mm) for product in products]
+    components = [product.pooled(spacing_mm) for product in products]
     tensors = torch.from_numpy(np.stack([component.voxels for component in components]))
     coarse = components[0].grid
     # Without their local mean, two limbs no longer match merely by running the same way.

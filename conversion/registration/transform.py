@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from scipy import ndimage
 
 from conversion.grid import Grid
+from conversion.registration.quality import Quality
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +49,9 @@ class Displacement:
         return float(smallest)
 
 
-class Quality(BaseModel, frozen=True):
-    """What was measured on the registered images.
-
-    `overlap` is the share of the smaller body that the other image covers. `outline` is how well the bodies
-    coincide where both were scanned. `agreement` is how well edges line up: 0 by chance, and about 0.5 for
-    a perfect match. `unconstrained` names the motions that the images could not fix, which kept their start.
-    """
-
-    overlap: float = 1.0
-    outline: float = 1.0
-    agreement: float = 1.0
-    largest_deformation_mm: float = 0.0
-    smallest_jacobian: float = 1.0
-    unconstrained: tuple[str, ...] = ()
+def voxel_centres_mm(grid: Grid) -> NDArray[np.float64]:
+    """(slices, rows, columns, xyz)."""
+    return grid.points_mm(np.moveaxis(np.indices(grid.shape)[::-1], 0, -1))
 
 
 class _Document(BaseModel):
