@@ -34,19 +34,20 @@ class Quantity(StrEnum):
     """What an output volume holds. The value also names its output folder.
 
     Maps hold int16 stored values, on a scale that a planning system takes as CT numbers.
-    Uncertainties are one standard deviation.
+    Uncertainties are one standard deviation. `CT_ONLY` is 1 where a model that takes MR had to do without.
     """
 
     DENSITY = "density"
     SPR = "spr"
     DENSITY_UNCERTAINTY = "density-uncertainty"
+    CT_ONLY = "ct-only"
     SCT = "sct"
     SCT_UNCERTAINTY = "sct-uncertainty"
 
     @property
     def slope(self) -> float:
         """The physical value is stored x slope + intercept."""
-        return 1.0 if self.unit == "HU" else 0.001
+        return 1.0 if self.unit == "HU" or self is Quantity.CT_ONLY else 0.001
 
     @property
     def intercept(self) -> float:
@@ -56,7 +57,7 @@ class Quantity(StrEnum):
     def unit(self) -> str:
         if self in (Quantity.SCT, Quantity.SCT_UNCERTAINTY):
             return "HU"
-        return "" if self is Quantity.SPR else "g/cm3"
+        return "" if self in (Quantity.SPR, Quantity.CT_ONLY) else "g/cm3"
 
 
 class ExportFormat(StrEnum):

@@ -25,7 +25,9 @@ def check_registration(registration: Registration, limits: CheckLimits) -> list[
         advice="Look at the overlay",
     )
     if registration.failure:
-        agreement = agreement.model_copy(update={"passed": False, "reason": registration.failure})
+        agreement = agreement.model_copy(
+            update={"passed": False, "reason": f"It failed: {registration.failure}."}
+        )
     return [
         agreement,
         Check.at_most(

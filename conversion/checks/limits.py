@@ -2,10 +2,12 @@
 
 from pydantic import BaseModel, Field
 
+from conversion.registration.quality import LEAST_AGREEMENT
+
 
 class CheckLimits(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     min_registration_agreement: float = Field(
-        0.1, ge=0, le=1, description="How well edges must line up: 0 is chance. A failed search always holds."
+        LEAST_AGREEMENT, ge=LEAST_AGREEMENT, le=1, description="How well edges must line up: 0 is chance."
     )
     max_deformation_mm: float = Field(15, ge=0, description="How far a registration may move tissue.")
     min_jacobian: float = Field(0.3, gt=0, le=1, description="How far it may compress tissue. 0 is a fold.")

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conversion.dicom.folders import find_stacks, stacks_by_role
-from conversion.errors import InputError
 from conversion.progress import Progress
 from conversion.terms import ExportFormat, Product, Role
 from node.commissioning.models import default_model, find_model
-from node.disk import make_folder
 from node.home import Home
+from node.out_folder import empty_out_folder
 from node.pipeline.equipment import equipped_job, is_approved
 from node.pipeline.export import export_map, export_registrations
 from node.pipeline.job import Job
@@ -39,11 +38,7 @@ def folder_job(
 
 def run_to_folder(home: Home, job: Job, out: Path, progress: Progress) -> ResultSummary:
     """Writes each map as a classic series in a folder of its own, with the registration and the report."""
-    try:
-        if any(make_folder(out).iterdir()):
-            raise InputError(f"{out} is not empty, and results must not mix. Give a new folder with --out.")
-    except OSError as error:
-        raise InputError(f"{out} cannot be written to: {error.strerror}. Give another --out.") from error
+    empty_out_folder(out)
     # Only now, so that a refusal does not wait for torch.
     from node.pipeline.run import run_pipeline
 

@@ -29,6 +29,11 @@ def run_pipeline(job: Job, progress: Progress = no_progress) -> Result:
 
     progress("reporting", 0)
     card = job.model.card
+    resampled = [
+        f"{stack.label} is {stack.resampling.reason}, and was resampled."
+        for stack in job.stacks.values()
+        if stack.resampling
+    ]
     summary = ResultSummary(
         product=job.product,
         made_at=datetime.now(UTC),
@@ -38,7 +43,7 @@ def run_pipeline(job: Job, progress: Progress = no_progress) -> Result:
             model_name=card.name,
             model_hash=job.model.hash,
             calibration=", ".join(used.name for used in (job.calibration, job.hu_curve) if used),
-            notes=(*job.notes, *findings.notes, *([_SIMULATED] if card.simulated else [])),
+            notes=(*job.notes, *resampled, *findings.notes, *([_SIMULATED] if card.simulated else [])),
         ),
         matching=job.matching,
         quantities=tuple(findings.maps),

@@ -121,7 +121,7 @@ def _write_checks(page: _Page, checks: tuple[Check, ...]) -> None:
         if not check.passed:
             page.entry(f"✗ {check.name}", check.reason, colour=_RED, bold=True)
         else:
-            limit = "" if check.limit is None else f" Limit {f'{check.limit:g} {check.unit}'.strip()}."
+            limit = "" if not check.limit else f" Limit {f'{check.limit:g} {check.unit}'.strip()}."
             page.entry(f"✓ {check.name}", check.reason + limit, colour=_GREEN)
 
 
@@ -129,7 +129,7 @@ def _write_inputs(page: _Page, summary: ResultSummary) -> None:
     page.heading("Series, and why")
     for role, stack in summary.stacks.items():
         when = f", {stack.info.acquired_at:%Y-%m-%d %H:%M}" if stack.info.acquired_at else ""
-        page.entry(role, f"{stack.label}{when}. {stack.role_reason}")
+        page.entry(role, f"{stack.label}{when}: {stack.role_reason}.")
     if summary.matching:
         page.entry("matching", " ".join(summary.matching))
 

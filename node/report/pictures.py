@@ -5,34 +5,41 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from conversion.grid import as_vector
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
-from conversion.terms import Quantity, Role
+from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
 from node.pipeline.summary import RangeMap, ResultSummary
 
 _CT_WINDOW_HU = (-250, 350)
+_SHOWN = {
+    Product.DENSITY: (Quantity.DENSITY, Quantity.DENSITY_UNCERTAINTY),
+    Product.SCT: (Quantity.SCT, Quantity.SCT_UNCERTAINTY),
+}
 # Lowest value, highest value and colours.
 _SCALES = {
     Quantity.DENSITY: (0.8, 1.5, "bone"),
-    Quantity.SPR: (0.8, 1.5, "bone"),
     Quantity.DENSITY_UNCERTAINTY: (0, 0.05, "magma"),
     Quantity.SCT: (-300, 700, "gray"),
     Quantity.SCT_UNCERTAINTY: (0, 250, "magma"),
 }
 _TITLES = {
     Quantity.DENSITY: "Density (g/cm³)",
-    Quantity.SPR: "Stopping power ratio",
     Quantity.DENSITY_UNCERTAINTY: "Density, 1 SD (g/cm³)",
     Quantity.SCT: "Synthetic CT (HU)",
     Quantity.SCT_UNCERTAINTY: "Synthetic CT, 1 SD (HU)",
 }
-_SQUARES = 7
+# Skin, the border of fat and muscle, and bone.
+_CT_OUTLINES = {-400.0: "#39d0ff", -50.0: "#7ddc6b", 250.0: "#ffb000"}
+_MR_GREYS = colormaps["gray"].with_extremes(bad=(0.2, 0.3, 0.8, 0.3))
 
 
 def draw_anatomy(
@@ -43,7 +50,7 @@ def draw_anatomy(
     registrations: Mapping[tuple[Role, ...], Registration],
 ) -> None:
     """Three columns, each an axial and a coronal view: the input, the result and its uncertainty."""
-    value, *_, uncertainty = summary.quantities
+    value, uncertainty = _SHOWN[summary.product]
     _draw_input(columns[0], summary, volumes, registrations)
     for views, quantity in zip(columns[1:], (value, uncertainty), strict=True):
         low, high, colours = _SCALES[quantity]
@@ -68,22 +75,21 @@ def _draw_input(
             _show(axes, plane, 0, brightest, "gray")
         return
     ct = volumes[summary.ct_role]
-    views[0].set_title("Registered MR (amber) over CT" if registrations else "CT")
+    views[0].set_title("Registered MR, with the CT's outlines" if registrations else "CT")
     for axes, plane in zip(views, _central_planes(ct), strict=True):
         _show(axes, plane, *_CT_WINDOW_HU, "gray")
-        for roles, registration in list(registrations.items())[:1]:
-            shown = Role.MR_DIXON_FAT if Role.MR_DIXON_FAT in roles else roles[0]
-            mr = warp([volumes[shown]], registration, plane.grid)
-            squares = sum(
-                np.indices(plane.grid.shape)[axis] * mm // _square_mm(plane)
-                for axis, mm in enumerate(plane.grid.spacing_mm[::-1])
+        if registrations:
+            roles, registration = next(iter(registrations.items()))
+            mr = warp([volumes[roles[0]]], registration, plane.grid)
+            # Beyond the MR the CT shows through, tinted.
+            _show(
+                axes,
+                Volume(np.where(mr.covered, mr.voxels[0], np.nan), plane.grid),
+                0,
+                _brightest(mr.voxels),
+                _MR_GREYS,
             )
-            patches = np.where(mr.covered & (squares % 2 == 0), mr.voxels[0], np.nan)
-            _show(axes, Volume(patches, plane.grid), 0, _brightest(mr.voxels), "copper")
-
-
-def _square_mm(plane: Volume) -> float:
-    return plane.grid.shape[2] * plane.grid.spacing_mm[0] / (2 * _SQUARES)
+            _outline(axes, plane, _CT_OUTLINES)
 
 
 def _brightest(mr: NDArray[Any]) -> float:
@@ -104,20 +110,26 @@ def _central_planes(volume: Volume, *, by: Volume | None = None) -> list[Volume]
     ]
 
 
-def _show(axes: Axes, plane: Volume, low: float, high: float, colours: str) -> AxesImage:
-    is_axial = plane.grid.shape[0] == 1
+def _flat(plane: Volume) -> tuple[NDArray[Any], tuple[float, float, float, float]]:
+    """The plane's pixels, and their left, right, bottom and top edges in patient coordinates."""
     first, last = plane.grid.points_mm([(-0.5, -0.5, -0.5), np.array(plane.grid.shape[::-1]) - 0.5])
-    up = 1 if is_axial else 2
-    image = axes.imshow(
-        plane.voxels[0] if is_axial else plane.voxels[:, 0],
-        extent=(first[0], last[0], last[up], first[up]),
-        vmin=low,
-        vmax=high,
-        cmap=colours,
-    )
-    axes.set_xlim(min(first[0], last[0]), max(first[0], last[0]))
-    bottom, top = sorted((first[up], last[up]), reverse=is_axial)
-    axes.set_ylim(bottom, top)
+    if plane.grid.shape[0] == 1:
+        return plane.voxels[0], (first[0], last[0], -last[1], -first[1])
+    return plane.voxels[:, 0], (first[0], last[0], last[2], first[2])
+
+
+def _outline(axes: Axes, plane: Volume, colours: Mapping[float, str]) -> None:
+    pixels, extent = _flat(plane)
+    smooth = ndimage.uniform_filter(pixels.astype(np.float32), 3)
+    for level, colour in colours.items():
+        if min(pixels.shape) > 1 and smooth.min() < level < smooth.max():
+            axes.contour(smooth, [level], colors=colour, linewidths=0.4, extent=extent, origin="upper")
+
+
+def _show(axes: Axes, plane: Volume, low: float, high: float, colours: str | Colormap) -> AxesImage:
+    pixels, extent = _flat(plane)
+    image = axes.imshow(pixels, extent=extent, vmin=low, vmax=high, cmap=colours)
+    axes.set(xlim=sorted(extent[:2]), ylim=sorted(extent[2:]))
     axes.set_axis_off()
     axes.text(0.01, 0.5, "R", color="#7fd4ff", transform=axes.transAxes, va="center")
     return image
