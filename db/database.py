@@ -69,7 +69,7 @@ class Database:
         with self._engine.connect() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 return None
-            return connection.scalar(text("SELECT version_num FROM alembic_version"))
+            return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

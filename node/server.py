@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 Step = Callable[[], bool]
 """Does one piece of work, and says whether to look for the next at once."""
 
-_IDLE_S = 0.1
+_IDLE_S = 0.2
 _PAUSE_AFTER_FAULT_S = 2.0
 
 

@@ -102,6 +102,7 @@ class Delivery(Table):
     state: Mapped[DeliveryState]
     reason: Mapped[str]
     clinical: Mapped[bool] = mapped_column(default=False)
+    format: Mapped[str] = mapped_column(default="")
     files: Mapped[list[str]] = mapped_column(default=list, deferred=True)
     file_count: Mapped[int] = mapped_column(default=0)
     files_done: Mapped[int] = mapped_column(default=0)

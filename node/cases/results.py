@@ -64,8 +64,10 @@ def clear_delivery(delivery: Delivery, unapproved: Sequence[str]) -> None:
 
 
 def resume_delivery(delivery: Delivery) -> None:
-    """Files that exist are sent again as they are, so that their UIDs stay."""
+    """Files that exist are sent again as they are, so that their UIDs stay, unless their format failed."""
     delivery.due_at = now()
+    if delivery.state is DeliveryState.FAILED and delivery.format != delivery.destination.format:
+        delivery.files, delivery.file_count, delivery.files_done, delivery.remarks = [], 0, 0, []
     if delivery.destination.removed:
         move_delivery(delivery, DeliveryState.FAILED, REMOVED)
     elif delivery.file_count:

@@ -16,7 +16,7 @@ from node.records import Record, Signature, audit, timestamp
 
 def find_volumes(session: Session, names: Sequence[str]) -> list[StoredVolume]:
     """A name is a series UID, for all its volumes, or the number of one volume."""
-    found = {}
+    found: dict[int, StoredVolume] = {}
     for name in names:
         is_number = name.isdecimal() and len(name) < 16
         condition = StoredVolume.id == int(name) if is_number else StoredVolume.series_uid == name

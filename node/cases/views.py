@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Row, func, or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from conversion.errors import InputError
@@ -82,7 +82,8 @@ def node_status(home: Home) -> dict[str, Any]:
         }
 
 
-def _summary(case: Case | Row[Any]) -> Record:
+def _summary(case: Any) -> Record:
+    """Of a case, or of a row of `_COLUMNS`."""
     return {
         "id": case.id,
         "state": case.state,

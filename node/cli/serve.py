@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import threading
-import warnings
 from collections import Counter
 from typing import Annotated
 
@@ -27,11 +26,12 @@ def serve(
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Receive, process and deliver, until stopped with Ctrl-C or SIGTERM."""
+    from node.logs import start_logging
     from node.server import Node
     from node.site.sources import list_sources
 
     os.umask(0o077)
-    _start_logging()
+    start_logging()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -59,11 +59,3 @@ def status(as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) -> None:
         typer.echo(f"Open alerts: {len(report['alerts'])}. See `rhonode alert list`.")
     if unfinished := [case for case in report["cases"] if case["state"] not in ("delivered", "rejected")]:
         print_records("cases", unfinished, as_json=False)
-
-
-def _start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("node").setLevel(logging.INFO)
-    # pydicom's complaints quote the values of attributes, which may be names.
-    logging.getLogger("pydicom").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", module="pydicom")

@@ -32,7 +32,7 @@ def unmatchable(volume: ReceivedVolume) -> str | None:
     if not info.frame_uid:
         return "it has no frame of reference"
     if volume.role is None:
-        return f"it has no role, as {volume.stack.role_reason.rstrip('.')}"
+        return f"it has no role ({volume.stack.role_reason.rstrip('.')})"
     return None
 
 

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from conversion.dicom.stack import Slice, Stack
 from conversion.terms import Role
+from db.schema.cases import Case
 from db.schema.images import Instance, QuarantinedInstance, StoredVolume
 from node.home import Home
 
@@ -99,6 +100,8 @@ def save_split(session: Session, split: Split) -> None:
             volume.quarantined = any(one["sop_instance_uid"] in disputed for one in volume.slices)
             if old := earlier.pop(volume.key, None):
                 volume.id = old.id
+                if volume.quarantined and not old.quarantined:
+                    _withdraw_choice(session, old)
             session.merge(volume)
         for vanished in earlier.values():
             session.delete(vanished)
@@ -106,6 +109,12 @@ def save_split(session: Session, split: Split) -> None:
             update(Instance).filter_by(**in_series).where(Instance.id <= split.newest_id).values(fresh=False),
             execution_options={"synchronize_session": False},
         )
+
+
+def _withdraw_choice(session: Session, volume: StoredVolume) -> None:
+    """Whoever chose this volume did not know of the dispute."""
+    for case in session.scalars(select(Case).filter_by(patient_id=volume.patient_id)):
+        case.chosen = [number for number in case.chosen if number != volume.id]
 
 
 def patient_volumes(session: Session, patient_id: str) -> list[ReceivedVolume]:

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from pynetdicom import Association
+from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.pdu_primitives import P_DATA
 

@@ -5,7 +5,8 @@ import socket
 from contextlib import suppress
 from ssl import SSLContext, SSLSocket
 
-from pynetdicom import AE, Association, _config
+from pynetdicom import AE, _config
+from pynetdicom.association import Association
 from pynetdicom.transport import AddressInformation, AssociationSocket
 
 from conversion.export.files import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION

@@ -44,9 +44,11 @@ def same_image(first: Path, second: Path) -> bool:
         one, other = read_header(first), read_header(second)
         if (one.groups, one.problems) != (other.groups, other.problems):
             return False
-        images = StoredImage(first, one.layout), StoredImage(second, other.layout)
+        ours, theirs = StoredImage(first, one.layout), StoredImage(second, other.layout)
         return all(
-            np.array_equal(*(image.values(frame.index or 0, frame.rescale) for image in images))
+            np.array_equal(
+                ours.values(frame.index or 0, frame.rescale), theirs.values(frame.index or 0, frame.rescale)
+            )
             for group in one.groups
             for frame in group.frames
         )

@@ -6,7 +6,8 @@ import threading
 from typing import cast
 
 from pydicom import uid
-from pynetdicom import Association, evt
+from pynetdicom import evt
+from pynetdicom.association import Association
 from pynetdicom.events import Event
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
@@ -108,7 +109,8 @@ class Receiver:
         for association in associations:
             cast(PromptSocket, association.dul.socket).hang_up()
         for association in associations:
-            association.dul.join()
+            if association.dul.is_alive():
+                association.dul.join()
 
     def _admit(self, event: Event) -> None:
         association = event.assoc

@@ -81,7 +81,7 @@ class Storage:
     def keep(self, incoming: Incoming, *, sender: str, announced: tuple[str, str] | None = None) -> None:
         """Take charge of a whole file. `announced` is the class and instance UID that it must have.
 
-        An object that is already stored changes nothing.
+        An object that is already stored is not stored again.
         """
         incoming.file.close()
         header = self._read_header(incoming.path)
@@ -123,6 +123,11 @@ class Storage:
                 connection.execute(update(Instance).where(same_uid).values(**row, received_at=now()))
         elif same_image(first, path):
             path.unlink()
+            # A resend may go on to slices that the first attempt lacked, so the patient is not quiet.
+            with self._home.database.connection() as connection:
+                connection.execute(
+                    update(Instance).where(same_uid).values(fresh=row["fresh"], received_at=now())
+                )
         else:
             quarantine(self._home, path, row["sop_instance_uid"], sender=row["sender"])
             raise RefusalError(

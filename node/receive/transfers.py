@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pynetdicom import Association
+from pynetdicom.association import Association
 from sqlalchemy.exc import OperationalError
 
 from conversion.dicom.header import SCAN_CLASSES

@@ -76,7 +76,7 @@ def edit_destination(
     *,
     format: ExportFormat | None = None,
 ) -> None:
-    """Waiting deliveries try the new address at once. Those already exported keep their format."""
+    """Waiting deliveries try the new address at once. A failed one takes the new format when retried."""
     with home.session() as session:
         destination = find_destination(session, name)
         changed = {**destination.endpoint, **endpoint_changes}

@@ -4,7 +4,6 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from traceback import format_tb
 
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
@@ -129,7 +128,8 @@ class Dispatcher:
                 case.stage, case.stage_done = stage, done
 
     def _record_fault(self, case_id: int, error: Exception) -> None:
-        _log_fault(f"Case {case_id}", error)
+        if not isinstance(error, InputError):
+            log.error("Case %d: an attempt failed.", case_id, exc_info=error)
         with self._home.session() as session:
             if (case := session.get_one(Case, case_id)).phase is not Phase.RUNNING:
                 return
@@ -164,10 +164,11 @@ class Dispatcher:
         with home.session() as session:
             if (delivery := session.get_one(Delivery, delivery_id)).state is DeliveryState.EXPORTING:
                 delivery.files, delivery.file_count = [home.relative(file) for file in files], len(files)
+                delivery.format = task.format
                 resume_delivery(delivery)
 
     def _record_export_fault(self, delivery_id: int, error: Exception) -> None:
-        _log_fault(f"Delivery {delivery_id}", error)
+        log.error("Delivery %d: an attempt to write its files failed.", delivery_id)
         with self._home.session() as session:
             if (delivery := session.get_one(Delivery, delivery_id)).state is not DeliveryState.EXPORTING:
                 return
@@ -176,10 +177,3 @@ class Dispatcher:
                 reason = f"Its files could not be written: {str(error).rstrip('.')}. {_NEXT_STEP}"
                 move_delivery(delivery, DeliveryState.FAILED, reason)
                 raise_alert(session, AlertKind.FAILED, reason, delivery.result.case)
-
-
-def _log_fault(subject: str, error: Exception) -> None:
-    """An error's own text can quote a header, so it goes to the case and not to the log."""
-    if not isinstance(error, InputError):
-        trace = error.trace if isinstance(error, CrashError) else "".join(format_tb(error.__traceback__))
-        log.error("%s: an attempt failed.\n%s", subject, trace)

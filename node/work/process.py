@@ -1,19 +1,22 @@
 """A process that stays up between tasks, and whose death harms nothing else."""
 
 import fcntl
+import logging
 import multiprocessing
 import os
 import signal
 import threading
 import time
-import traceback
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Protocol, TypeVar, cast
 
 from conversion.errors import InputError
 from conversion.progress import Progress
+from node.logs import start_logging
 from node.work.tasks import Pipeline
+
+log = logging.getLogger(__name__)
 
 OutcomeT_co = TypeVar("OutcomeT_co", covariant=True)
 
@@ -29,10 +32,6 @@ class Task(Protocol[OutcomeT_co]):
 
 class CrashError(RuntimeError):
     """The task ended in some other way than with an outcome or an `InputError`."""
-
-    def __init__(self, message: str, trace: str = "") -> None:
-        super().__init__(message)
-        self.trace = trace
 
 
 class StoppedError(RuntimeError):
@@ -95,6 +94,7 @@ def _serve(connection: Connection, pipeline: Pipeline, lock_file: Path) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    start_logging()
     os.umask(0o077)
     os.nice(_NICENESS)
     with lock_file.open("a") as lock:
@@ -115,9 +115,8 @@ def _outcome(task: Task[object], pipeline: Pipeline, progress: Progress) -> obje
     except InputError as error:
         return InputError(str(error))
     except Exception as error:
-        return CrashError(
-            f"{type(error).__name__}: {error}", "".join(traceback.format_tb(error.__traceback__))
-        )
+        log.exception("A task failed.")
+        return CrashError(f"{type(error).__name__}: {error}")
 
 
 def _reporter(connection: Connection) -> Progress:

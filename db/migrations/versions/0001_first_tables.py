@@ -209,6 +209,7 @@ def upgrade() -> None:
         sa.Column("state", sa.String(16), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("clinical", sa.Boolean(), nullable=False),
+        sa.Column("format", sa.Text(), nullable=False),
         sa.Column("files", sa.JSON(), nullable=False),
         sa.Column("file_count", sa.Integer(), nullable=False),
         sa.Column("files_done", sa.Integer(), nullable=False),

@@ -211,14 +211,16 @@ def test_a_partner_description_settles_between_two_cts(desk):
     assert used(desk) == {"mr_t1": 15, "ct": 16}
 
 
-def test_a_new_rule_does_not_set_off_old_scans(desk, monkeypatch):
+def test_a_new_rule_does_not_set_off_old_scans_until_they_are_sent_again(desk, monkeypatch):
     with monkeypatch.context() as past:
         past.setattr("node.receive.storage.now", lambda: now() - timedelta(days=2))
-        desk.store(scan("mr_t1"))
+        desk.store(old := scan("mr_t1"))
     desk.store(scan("mr_t1", FrameOfReferenceUID=generate_uid(), slices=16))
     desk.rule()
     desk.match()
     assert (len(desk.cases()), used(desk)) == (1, {"mr_t1": 16})
+    desk.store(old)
+    assert used(desk, 2) == {"mr_t1": 15}
 
 
 def test_a_removed_rule_starts_nothing_more(desk):

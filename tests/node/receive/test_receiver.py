@@ -17,6 +17,7 @@ from pydicom import dcmread, uid
 from pynetdicom import build_context
 from pynetdicom.dsutils import encode
 
+from node.cases.decisions import choose_series
 from node.cases.series import list_series
 from node.network.commands import store_request
 from node.network.messages import one_fragment
@@ -237,6 +238,7 @@ def test_the_same_uid_with_other_content_is_quarantined_and_holds_the_case(recei
     clinic.rule()
     clinic.send(series)
     clinic.match()
+    choose_series(clinic.home, 1, [series[0].SeriesInstanceUID], PHYSICIST)
     before = {path: path.read_bytes() for path in stored_files(clinic)}
     series[3].update(change)
     assert [response.Status for response in send(clinic.port, [series[3]] * 2)] == [0x0111] * 2
