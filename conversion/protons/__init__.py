@@ -1,0 +1,1 @@
+"""Where proton beams stop, and how an error in the image moves that place."""
