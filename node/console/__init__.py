@@ -1,0 +1,1 @@
+"""The web console, where physicists review cases and administrators see whether all is well."""

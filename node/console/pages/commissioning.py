@@ -1,0 +1,42 @@
+"""Models and calibrations, and their approval."""
+
+from fastapi import APIRouter, Response
+
+from node.commissioning.calibrations import approve_calibration, find_calibration, list_calibrations
+from node.commissioning.models import approve_model, describe_model, list_models
+from node.console.visit import Looking, PhysicistForm, Text
+
+router = APIRouter()
+
+
+@router.get("/commissioning")
+def commissioning(visit: Looking) -> Response:
+    return visit.page(
+        "commissioning.html", models=list_models(visit.home), calibrations=list_calibrations(visit.home)
+    )
+
+
+@router.get("/models/{name}")
+def model_page(visit: Looking, name: str) -> Response:
+    return visit.page("model.html", model=describe_model(visit.home, name))
+
+
+@router.post("/models/{name}/approve")
+def model_approval(visit: PhysicistForm, name: str, reason: Text = "") -> Response:
+    approve_model(visit.home, name, visit.signature(reason))
+    return visit.go_to(f"/models/{name}", f"Approved the model {name}.")
+
+
+@router.get("/calibrations/{name}")
+def calibration_page(visit: Looking, name: str) -> Response:
+    from conversion.calibration.summary import summarise
+
+    summary = summarise(find_calibration(visit.home, name))
+    record = next(one for one in list_calibrations(visit.home) if one["name"] == name)
+    return visit.page("calibration.html", calibration=record, summary=summary)
+
+
+@router.post("/calibrations/{name}/approve")
+def calibration_approval(visit: PhysicistForm, name: str, reason: Text = "") -> Response:
+    approve_calibration(visit.home, name, visit.signature(reason))
+    return visit.go_to(f"/calibrations/{name}", f"Approved the calibration {name}.")

@@ -1,0 +1,59 @@
+"""What the viewer fetches, and the report."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+
+from conversion.errors import InputError
+from node.cases.views import describe_case
+from node.console.viewer.stored import stored_summary
+from node.console.viewer.terms import Orientation
+from node.console.visit import Looking, Visit
+from node.pipeline.summary import REPORT_PDF
+
+# SimpleITK and matplotlib take a second to import, so the viewer's modules wait for the first case.
+router = APIRouter()
+
+
+@router.get("/cases/{case_id}/results/{version}/report.pdf")
+def report(visit: Looking, case_id: int, version: int) -> Response:
+    return FileResponse(
+        _result_folder(visit, case_id, version) / REPORT_PDF,
+        filename=f"case-{case_id}-version-{version}.pdf",
+        content_disposition_type="inline",
+    )
+
+
+@router.get("/cases/{case_id}/results/{version}/layers")
+def layers(visit: Looking, case_id: int, version: int) -> dict[str, object]:
+    from node.console.viewer.layers import describe_layers
+
+    return describe_layers(_result_folder(visit, case_id, version))
+
+
+@router.get("/cases/{case_id}/results/{version}/layers/{layer}/{orientation}/{index}")
+def plane(
+    visit: Looking, case_id: int, version: int, layer: str, orientation: Orientation, index: int
+) -> Response:
+    from node.console.viewer.pixels import plane_pixels
+
+    pixels = plane_pixels(_result_folder(visit, case_id, version), layer, orientation, index)
+    return Response(pixels.astype("<i2").tobytes(), media_type="application/octet-stream")
+
+
+@router.get("/volumes/{number}/preview.png")
+def preview(visit: Looking, number: int) -> Response:
+    from node.console.viewer.preview import preview_png
+
+    return Response(preview_png(visit.home, number), media_type="image/png")
+
+
+def _result_folder(visit: Visit, case_id: int, version: int) -> Path:
+    results = describe_case(visit.home, case_id)["results"]
+    if not 1 <= version <= len(results):
+        raise InputError(f"Case {case_id} has no version {version}.")
+    folder = Path(results[version - 1]["folder"])
+    if stored_summary(folder) is None:
+        raise InputError(f"The images and the report of case {case_id} are no longer stored.")
+    return folder

@@ -1,0 +1,1 @@
+"""A result's images, cut into planes for the browser."""
