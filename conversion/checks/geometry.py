@@ -50,7 +50,7 @@ def check_registration(registration: Registration, limits: CheckLimits) -> list[
 
 
 def check_coverage(body: NDArray[np.bool_], covered: NDArray[np.bool_], limits: CheckLimits) -> Check:
-    percent = 100 * np.count_nonzero(body & covered) / max(np.count_nonzero(body), 1)
+    percent = 100 * float(covered[body].mean())
     return Check.at_least(
         "MR coverage",
         percent,

@@ -54,9 +54,10 @@ def check_against_bulk(sct: Volume, body: NDArray[np.bool_], limits: CheckLimits
 
 
 def check_range(differences_mm: NDArray[np.float64], reference: str, limits: CheckLimits) -> Check:
-    if not differences_mm.size:
+    """A spot that misses either body is NaN."""
+    if np.isnan(differences_mm).all():
         return Check(name="range", passed=False, reason=f"No beam crosses both the sCT and the {reference}.")
-    difference_mm = float(np.percentile(abs(differences_mm), 90))
+    difference_mm = float(np.nanpercentile(abs(differences_mm), 90))
     return Check.at_most(
         "range",
         difference_mm,

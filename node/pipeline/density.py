@@ -9,6 +9,9 @@ from conversion.checks.geometry import check_coverage, check_distortion_correcti
 from conversion.checks.mr_content import check_fat_water, check_gas_on_dixon
 from conversion.checks.plausibility import check_against_empirical
 from conversion.progress import Progress
+from conversion.protons.beam import Beam
+from conversion.protons.medium import Medium
+from conversion.protons.ranges import spot_ranges
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
 from conversion.terms import Quantity, Role
@@ -17,6 +20,7 @@ from models.density.inference import predict_density
 from node.pipeline.alignment import register_acquisitions
 from node.pipeline.findings import Findings
 from node.pipeline.job import Job
+from node.pipeline.ranges import range_map
 from node.pipeline.survey import SURVEY_MM, CtSurvey
 
 
@@ -38,7 +42,11 @@ def make_density(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -
             check_against_empirical(density, survey.spectral.electron_density, survey.body, job.limits)
         )
     return Findings(
-        maps=prediction.maps, checks=checks, notes=list(prediction.notes), registrations=registrations
+        maps=prediction.maps,
+        checks=checks,
+        notes=list(prediction.notes),
+        registrations=registrations,
+        range_map=range_map(spot_ranges(Medium.from_stored_spr(prediction.maps[Quantity.SPR]), Beam())),
     )
 
 

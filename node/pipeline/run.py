@@ -7,6 +7,7 @@ from conversion.dicom.pixels import load_volume
 from conversion.progress import Progress, no_progress
 from conversion.provenance import Provenance
 from conversion.terms import Product, Role
+from conversion.volume import Volume
 from node.pipeline.density import make_density
 from node.pipeline.job import Job
 from node.pipeline.result import Result
@@ -19,7 +20,7 @@ _SIMULATED = "The model was trained on simulated data."
 
 def run_pipeline(job: Job, progress: Progress = no_progress) -> Result:
     """A failed check still gives a result. Input that can give none raises InputError."""
-    volumes = {}
+    volumes: dict[Role, Volume] = {}
     for role in sorted(job.stacks, key=list(Role).index):
         progress("loading", len(volumes) / len(job.stacks))
         job.stacks[role].require_usable()

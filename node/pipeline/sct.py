@@ -1,6 +1,7 @@
 """The synthetic CT product: infer, check, and compare with the patient's own CT where there is one."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,20 +9,30 @@ from conversion.body import mr_body
 from conversion.checks.check import Check
 from conversion.checks.geometry import check_distortion_correction, check_registration, check_truncation
 from conversion.checks.mr_content import check_fat_water_alone, check_gas_on_sct
-from conversion.checks.plausibility import check_against_bulk
+from conversion.checks.plausibility import check_against_bulk, check_range
 from conversion.errors import InputError
+from conversion.grid import as_vector
 from conversion.progress import Progress
+from conversion.protons.beam import Beam
+from conversion.protons.medium import Medium
+from conversion.protons.ranges import spot_ranges
+from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume
+from models.bundle import SHIPPED_MODELS, open_bundle
+from models.density.inference import predict_density
 from models.sct.inference import predict_sct
 from models.sct.scope import check_scope
 from node.pipeline.alignment import mr_acquisitions, register_acquisitions
 from node.pipeline.findings import Findings
 from node.pipeline.job import Job
+from node.pipeline.ranges import compare_with_reference, range_map
 from node.pipeline.survey import SURVEY_MM, CtSurvey
 
 _NO_COUCH = "An sCT shows no couch, mask or other device."
+_NO_CURVE = "Range needs an HU curve, and none is named: give --calibration."
+_REFERENCE_MODEL = "tissue-de"
 
 
 def make_sct(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Findings:
@@ -40,8 +51,28 @@ def make_sct(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Fi
         check_against_bulk(sct, prediction.mr.body, job.limits),
     ]
     findings = Findings(maps=prediction.maps, checks=checks, notes=[*prediction.notes, _NO_COUCH])
+    medium = Medium.from_hu(sct, job.hu_curve) if job.hu_curve else None
+    beam, difference_mm = Beam(), None
     if not all(role.is_mr for role in volumes):
-        _compare_with_ct(job, volumes, findings, progress)
+        survey = CtSurvey(job, volumes)
+        findings.registrations = register_acquisitions(job.stacks, volumes, survey.role, progress)
+        (mr_from_ct,) = findings.registrations.values()
+        checks += _ct_checks(job, sct, survey, mr_from_ct)
+        if medium is None:
+            checks.append(Check(name="range", passed=False, reason=_NO_CURVE))
+        else:
+            name, reference = _reference(job, volumes, medium, progress)
+            comparison = compare_with_reference(medium, reference, mr_from_ct)
+            difference_mm = comparison.error_mm
+            checks.append(check_range(difference_mm, name, job.limits))
+            beam = Beam(
+                isocentre_mm=as_vector(mr_from_ct.moving_points_mm(comparison.reference.isocentre_mm))
+            )
+    if medium is None:
+        findings.notes.append(_NO_CURVE)
+    else:
+        ranges = spot_ranges(medium, beam)
+        findings.range_map = range_map(ranges, difference_mm=difference_mm)
     return findings
 
 
@@ -61,15 +92,22 @@ def _mr_checks(job: Job, volumes: Mapping[Role, Volume]) -> list[Check]:
     return checks
 
 
-def _compare_with_ct(
-    job: Job, volumes: Mapping[Role, Volume], findings: Findings, progress: Progress
-) -> None:
-    survey = CtSurvey(job, volumes)
-    findings.registrations = register_acquisitions(job.stacks, volumes, survey.role, progress)
-    (mr_from_ct,) = findings.registrations.values()
-    sct = warp([findings.maps[Quantity.SCT]], mr_from_ct, survey.ct.grid)
-    findings.checks += [
+def _ct_checks(job: Job, sct: Volume, survey: CtSurvey, mr_from_ct: Registration) -> list[Check]:
+    on_ct = warp([sct], mr_from_ct, survey.ct.grid)
+    return [
         *check_registration(mr_from_ct, job.limits),
         *survey.checks(),
-        check_gas_on_sct(sct.voxels[0], survey.ct, survey.body & sct.covered, job.limits),
+        check_gas_on_sct(on_ct.voxels[0], survey.ct, survey.body & on_ct.covered, job.limits),
     ]
+
+
+def _reference(
+    job: Job, volumes: Mapping[Role, Volume], sct: Medium, progress: Progress
+) -> tuple[str, Medium]:
+    """The patient's CT on the sCT's own curve, or the SPR of their twin-beam pair, with its name."""
+    if Role.CT in volumes:
+        return "CT", replace(sct, volume=volumes[Role.CT])
+    pair = {role: volumes[role] for role in (Role.CT_LOW, Role.CT_HIGH)}
+    model = open_bundle(SHIPPED_MODELS / _REFERENCE_MODEL)
+    spr = predict_density(model, pair, job.dual_energy_calibration(), {}, progress).maps[Quantity.SPR]
+    return "dual-energy CT", Medium.from_stored_spr(spr)

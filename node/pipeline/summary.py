@@ -26,13 +26,15 @@ class SpotRange(BaseModel, frozen=True):
     v_mm: float
     r80_mm: float | None
     wet_mm: float
+    two_peaked: bool
     sigma_mm: float | None = None
     difference_mm: float | None = None
 
 
 class RangeMap(BaseModel, frozen=True):
+    """A field that enters from the patient's right. `isocentre_mm` is in the maps' frame."""
+
     energy_mev: float
-    gantry_deg: float
     isocentre_mm: Vector
     spots: tuple[SpotRange, ...]
 

@@ -32,8 +32,10 @@ def render_report(
     registrations: Mapping[tuple[Role, ...], Registration],
 ) -> bytes:
     """The report as PDF. Failed checks come first, and the pictures shrink if the text needs the room."""
-    style = {"font.size": 6.8, "axes.titlesize": 7.5, "text.parse_math": False, "pdf.fonttype": 42}
-    with rc_context(style), warnings.catch_warnings():
+    style = rc_context(
+        {"font.size": 6.8, "axes.titlesize": 7.5, "text.parse_math": False, "pdf.fonttype": 42}
+    )
+    with style, warnings.catch_warnings():
         # The font lacks some scripts. The warning would put letters of the patient's name in the log.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         page = _Page()
@@ -51,7 +53,9 @@ def render_report(
         draw_anatomy(list(views), summary, volumes, maps, registrations)
         page.top_mm += 6
         if beam := summary.range_map:
-            page.heading(f"Protons, beam's-eye view: {beam.energy_mev:g} MeV, gantry {beam.gantry_deg:g}°")
+            page.heading(
+                f"{beam.energy_mev:g} MeV protons from the patient's right: beam's-eye view, head up"
+            )
             page.top_mm += 3
             draw_range_map(page.panels(_RANGE_MM * scale - 8), beam)
         pdf = BytesIO()

@@ -68,10 +68,10 @@ def _draw_input(
     registrations: Mapping[tuple[Role, ...], Registration],
 ) -> None:
     if summary.ct_role is None:
-        mr = next(iter(volumes.values())).resampled(summary.grid, outside=0)
+        axial = next(iter(volumes.values())).resampled(summary.grid, outside=0)
         views[0].set_title("MR")
-        brightest = _brightest(mr.voxels[:, ::4, ::4])
-        for axes, plane in zip(views, _central_planes(mr), strict=True):
+        brightest = _brightest(axial.voxels[:, ::4, ::4])
+        for axes, plane in zip(views, _central_planes(axial), strict=True):
             _show(axes, plane, 0, brightest, "gray")
         return
     ct = volumes[summary.ct_role]
@@ -145,7 +145,7 @@ def draw_range_map(panels: Sequence[Axes], range_map: RangeMap) -> None:
     """Beam's-eye views of whichever figures the map has, in as many of the three panels."""
     spots = range_map.spots
     side = round(len(spots) ** 0.5)
-    figures = {
+    figures: dict[str, tuple[list[float | None], str]] = {
         "Range R80 (mm)": ([spot.r80_mm for spot in spots], "viridis"),
         "Water-equivalent thickness (mm)": ([spot.wet_mm for spot in spots], "viridis"),
         "Predicted error, 1 SD (mm)": ([spot.sigma_mm for spot in spots], "magma"),

@@ -1,7 +1,6 @@
 """Takes simulated patients through the pipeline, by way of DICOM files."""
 
 from conversion.terms import Product, Role
-from models.simulation.patient import simulate_patient
 from models.simulation.scanner import write_phantom, write_scans
 from node.cli.app import app
 from node.home import Home

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from conversion.checks.limits import CheckLimits
-from conversion.terms import Role
+from conversion.terms import Quantity, Role
 from conversion.volume import Volume
+from models.density.inference import predict_density
 from models.simulation.patient import simulate_patient
 from models.simulation.tissue_map import Tissue
 from node.pipeline.run import run_pipeline
@@ -105,9 +106,14 @@ def test_faults_in_the_header(home, density, tmp_path):
     assert failed(run_pipeline(job)) == {"contrast agent", "distortion correction"}
 
 
-def test_drifted_scanner(home, density, tmp_path):
-    drifted = changed(density, [Role.CT_HIGH], lambda hu: np.where(hu > -500, hu + 15, hu))
-    assert "empirical model" in failed(process(home, drifted, tmp_path))
+def test_network_that_reads_three_percent_high(home, density, tmp_path, monkeypatch):
+    def biased(*arguments):
+        prediction = predict_density(*arguments)
+        prediction.maps[Quantity.DENSITY].voxels[...] += 30
+        return prediction
+
+    monkeypatch.setattr("node.pipeline.density.predict_density", biased)
+    assert failed(process(home, density, tmp_path)) == {"empirical model"}
 
 
 def test_site_limits_apply(home, density, tmp_path):
@@ -135,3 +141,10 @@ def test_signal_void_that_becomes_false_gas_or_bone(home, patient, tmp_path):
 def test_gas_on_the_ct_that_the_sct_lacks(home, patient, tmp_path):
     gassy = patient.planted(Tissue.GAS, BLADDER_MM, 25, on_mr=False)
     assert {"gas", "range"} <= failed(process(home, scans(gassy, SCT_ROLES), tmp_path))
+
+
+def test_range_against_a_twin_beam_pair(home, patient, tmp_path):
+    gassy = patient.planted(Tissue.GAS, BLADDER_MM, 25, on_mr=False)
+    result = process(home, scans(gassy, (Role.MR_T2, Role.CT_LOW, Role.CT_HIGH)), tmp_path)
+    assert failed(result) == {"gas", "range"}
+    assert "dual-energy CT" in result.summary.checks[-1].reason
