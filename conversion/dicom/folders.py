@@ -99,6 +99,18 @@ def _only(stacks: Sequence[Stack], description: str) -> Stack:
     return stacks[0]
 
 
+def image_stack(path: Path) -> Stack | None:
+    """The one volume in a DICOM folder or file, whatever its role. A file of another format gives None."""
+    if path.is_file() and not _is_dicom(path):
+        return None
+    stacks = find_stacks([path], load_patterns())
+    if not stacks:
+        raise InputError(f"{path} holds no CT or MR images. Give a folder with one series.")
+    # A single localizer often lies beside the scan.
+    volumes = [stack for stack in stacks if len(stack.slices) > 1]
+    return _only(volumes or stacks, f"volumes are in {path}")
+
+
 def read_image(path: Path) -> "Volume":
     """The one volume in a DICOM folder or file, whatever its role, or in any file that SimpleITK reads."""
     # Imported here, so that finding and inspecting files stays quick to start.
@@ -107,13 +119,8 @@ def read_image(path: Path) -> "Volume":
     from conversion.dicom.pixels import load_volume
     from conversion.volume import Volume
 
-    if not path.is_file() or _is_dicom(path):
-        stacks = find_stacks([path], load_patterns())
-        if not stacks:
-            raise InputError(f"{path} holds no CT or MR images. Give a folder with one series.")
-        # A single localizer often lies beside the scan.
-        volumes = [stack for stack in stacks if len(stack.slices) > 1]
-        return load_volume(_only(volumes or stacks, f"volumes are in {path}"))
+    if stack := image_stack(path):
+        return load_volume(stack)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:

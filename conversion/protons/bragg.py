@@ -18,7 +18,7 @@ _BETHE_MEV_PER_MM = 0.0307075 * 0.55509
 # The formula fails below 1 MeV. That last stretch, and the ratio of depth to path, are NIST PSTAR's.
 _LOWEST_MEV, _LOWEST_RANGE_MM = 1.0, 0.025
 _DETOUR = 0.9988
-# Nuclear reactions (Bortfeld 1997): the fluence lost per millimetre, and the share of its energy left locally.
+# Nuclear reactions (Bortfeld 1997): the fluence lost per millimetre, and the share of it that is local dose.
 _NUCLEAR_PER_MM, _NUCLEAR_LOCAL = 0.0012, 0.6
 _RADIATION_LENGTH_MM = 360.8
 _HIGHLAND_MEV = 14.1

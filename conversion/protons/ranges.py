@@ -57,7 +57,7 @@ class SpotRanges:
         return ~(self.rays.edges_mm[:-1] > (self.entrance_mm + self.r80_mm)[:, None])
 
     def profiles(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
-        """(spots, depths) means over each spot's protons of (rays, depths) samples, taken as 0 outside the body."""
+        """(spots, depths) means of (rays, depths) samples over each spot's protons; 0 outside the body."""
         return np.asarray(self.shares @ np.where(self.in_body, samples, 0))
 
 
@@ -75,7 +75,7 @@ def spot_ranges(medium: Medium, beam: Beam) -> SpotRanges:
     np.cumsum(spr * rays.step_mm, axis=1, out=wet_mm[:, 1:])
 
     # Beside the image nothing is known, so a spot at its edge is judged by the protons that cross it.
-    imaged = (body >= 0).any(axis=1)
+    imaged = body.max(axis=1) >= 0
     curve = bragg_curve(beam.energy_mev)
     shares = rays.shares(spots_mm, np.full(len(spots_mm), SPOT_SIGMA_MM), among=imaged)
     shares = rays.shares(spots_mm, _sigmas_at_edges_mm(shares, spr, rays.step_mm, curve), among=imaged)

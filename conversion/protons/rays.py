@@ -77,7 +77,7 @@ class Rays:
     def shares(
         self, spots_mm: NDArray[np.float64], sigmas_mm: NDArray[np.float64], *, among: NDArray[np.bool_]
     ) -> NDArray[np.float32]:
-        """(spots, rays): the share of each Gaussian spot's protons that follows each of the rays `among` all."""
+        """(spots, rays): how each Gaussian spot's protons divide `among` the chosen rays."""
         offsets = [
             (ticks - spots_mm[:, [axis]]) / sigmas_mm[:, None]
             for axis, ticks in enumerate((self.u_mm, self.v_mm))

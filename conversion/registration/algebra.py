@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from conversion.grid import Grid
 from conversion.registration.deformable import covering_lattice
-from conversion.registration.transform import Displacement, Registration, voxel_centres_mm
+from conversion.registration.transform import Displacement, Registration, inverse, voxel_centres_mm
 
 _INVERSION_STEPS = 8
 
@@ -34,7 +34,7 @@ def rebased(registration: Registration, lattice: Grid, tissue_mm: NDArray[np.flo
 
 def inverted(registration: Registration, grid: Grid) -> Registration:
     """The transform that undoes this one, for a fixed image on `grid`."""
-    rigid = np.linalg.inv(registration.rigid)
+    rigid = inverse(registration.rigid)
     if registration.displacement is None:
         return replace(registration, rigid=rigid)
     lattice = covering_lattice(grid)

@@ -17,7 +17,7 @@ from conversion.registration.pyramid import FINE_MM, MIDDLE_MM, Pyramid, moved
 from conversion.registration.quality import Quality
 from conversion.registration.rigid import RigidSolver
 from conversion.registration.similarity import FEWEST_PROBES
-from conversion.registration.transform import Registration
+from conversion.registration.transform import Registration, inverse
 from conversion.registration.trials import best_trial
 from conversion.volume import Volume
 
@@ -48,7 +48,7 @@ def register(
     reference, others = Pyramid(fixed), [Pyramid(volume) for volume in moving]
     if others[0].is_ct and not reference.is_ct:
         # The CT supplies the gradients, since it has neither a bias field nor thick slices.
-        backwards = _aligned(Pair(others[0], [reference], np.linalg.inv(start)), deformable, progress)
+        backwards = _aligned(Pair(others[0], [reference], inverse(start)), deformable, progress)
         registration = inverted(backwards, fixed.grid)
     else:
         registration = _aligned(Pair(reference, others, start), deformable, progress)

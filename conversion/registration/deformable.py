@@ -17,9 +17,8 @@ from torch import Tensor
 from conversion.grid import Grid, as_vector
 from conversion.registration.filters import along_each_axis
 from conversion.registration.pyramid import moved
-from conversion.registration.rigid import Matrix
 from conversion.registration.similarity import STEPS_PER_BIAS, Similarity
-from conversion.registration.transform import Displacement
+from conversion.registration.transform import Displacement, Matrix, inverse
 
 NODE_MM = 10.0
 _MARGIN_NODES = 2
@@ -111,7 +110,7 @@ class DeformableSolver:
     def partners_mm(self, points_mm: Tensor) -> Tensor:
         """Where (n, 3) fixed points lie in the moving image."""
         counts = torch.tensor(self._box.shape[::-1])
-        places = moved(np.linalg.inv(self._box.patient_from_index), points_mm) * (2 / (counts - 1)) - 1
+        places = moved(inverse(self._box.patient_from_index), points_mm) * (2 / (counts - 1)) - 1
         field = self._synthesised(self._amplitudes)[None]
         vectors = F.grid_sample(field, places[None, None, None], padding_mode="border", align_corners=True)
         return moved(self._rigid, points_mm + vectors.view(3, -1).T)

@@ -23,4 +23,4 @@ def gaussian_means(count: int, sigma: float) -> Tensor:
 def along_each_axis(values: Tensor, slices: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """Apply one matrix along each of the last three axes."""
     planes = rows @ (values @ columns.T)
-    return (slices @ planes.flatten(-2)).unflatten(-1, planes.shape[-2:])
+    return torch.unflatten(slices @ planes.flatten(-2), -1, planes.shape[-2:])

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from conversion.registration.pyramid import moved
 from conversion.registration.similarity import STEPS_PER_BIAS, Fit, Similarity
-
-Matrix = NDArray[np.float64]
+from conversion.registration.transform import Matrix
 
 _SETTLED = 0.01
 _OVERSHOOT = 1.5

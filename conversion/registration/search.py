@@ -18,8 +18,7 @@ from conversion.grid import Grid
 from conversion.registration.agreement import edge_normals
 from conversion.registration.filters import blurred
 from conversion.registration.pyramid import MIDDLE_MM, Pyramid
-from conversion.registration.rigid import Matrix
-from conversion.registration.transform import voxel_centres_mm
+from conversion.registration.transform import Matrix, inverse, voxel_centres_mm
 from conversion.volume import Volume
 
 _MOST_SHIFTS = 100_000
@@ -73,7 +72,7 @@ class Search:
         """The most likely transforms from fixed to moving points, given 3 x 3 turns to try."""
         peaks = sorted((peak for turn in turns for peak in self._peaks(turn)), key=lambda peak: -peak[0])
         poses = [pose for _, pose in peaks[:count]]
-        return [np.linalg.inv(pose) for pose in poses] if self._moving_is_larger else poses
+        return [inverse(pose) for pose in poses] if self._moving_is_larger else poses
 
     def _peaks(self, turn: NDArray[np.float64]) -> list[tuple[float, Matrix]]:
         """Scores, and transforms from the larger image's points to the smaller's."""

@@ -73,8 +73,8 @@ class Similarity:
                 information += nats
                 slope += slopes.index_select(0, cells)
                 curvature += curvatures.index_select(0, cells)
-        # The histogram follows any shift that is the same across all edges of one shade, so a net pull of that
-        # kind, which its blur leaves behind, would never be met and would inflate the body step by step.
+        # The histogram follows any shift that is the same across all edges of one shade. Its blur leaves
+        # a net pull of that kind, which would never be met and would inflate the body step by step.
         strength = self._strength * anywhere
         net, total = (torch.bincount(self._rows, part) for part in (slope * strength, strength))
         slope -= (net / total.clamp(min=1e-12)).index_select(0, self._rows) * anywhere

@@ -15,6 +15,9 @@ from scipy import ndimage
 from conversion.grid import Grid
 from conversion.registration.quality import Quality
 
+Matrix = NDArray[np.float64]
+"""4 x 4, acting on (x, y, z, 1)."""
+
 
 @dataclass(frozen=True, eq=False)
 class Displacement:
@@ -49,6 +52,10 @@ class Displacement:
         return float(smallest)
 
 
+def inverse(matrix: Matrix) -> Matrix:
+    return np.asarray(np.linalg.inv(matrix), dtype=float)
+
+
 def voxel_centres_mm(grid: Grid) -> NDArray[np.float64]:
     """(slices, rows, columns, xyz)."""
     return grid.points_mm(np.moveaxis(np.indices(grid.shape)[::-1], 0, -1))
@@ -70,7 +77,7 @@ class Registration:
     transform must not be trusted; the transform is then the best that was found, for someone to look at.
     """
 
-    rigid: NDArray[np.float64]
+    rigid: Matrix
     displacement: Displacement | None = None
     quality: Quality = field(default_factory=Quality)
     failure: str | None = None

@@ -13,9 +13,10 @@ from conversion.registration.deformable import DeformableSolver
 from conversion.registration.pair import Pair
 from conversion.registration.probes import Probes
 from conversion.registration.pyramid import MIDDLE_MM, moved
-from conversion.registration.rigid import Matrix, RigidSolver
+from conversion.registration.rigid import RigidSolver
 from conversion.registration.search import Search
 from conversion.registration.similarity import FEWEST_PROBES
+from conversion.registration.transform import Matrix
 
 # A limb may be raised or rolled by tens of degrees between two scans.
 _TURNS = [
