@@ -45,13 +45,14 @@ class Constancy(BaseModel, frozen=True):
         problems = []
         if abs(self.worst_drift_percent) > limit_percent:
             problems.append(
-                f"The electron density of {self.worst.name!r} has drifted {self.worst_drift_percent:+.1f}% from "
-                f"calibration {self.calibration}, and the limit is {limit_percent:g}%. Check the scanner."
+                f"The electron density of {self.worst.name!r} has drifted {self.worst_drift_percent:+.1f}% "
+                f"from calibration {self.calibration}, and the limit is {limit_percent:g}%. "
+                "Check the scanner."
             )
         if self.software_changed:
             problems.append(
-                f"The scanner's software is {self.scanner_software!r}, and was {self.calibrated_software!r} for "
-                f"calibration {self.calibration}. Calibrate again."
+                f"The scanner's software is {self.scanner_software!r}, and was {self.calibrated_software!r} "
+                f"for calibration {self.calibration}. Calibrate again."
             )
         return problems
 

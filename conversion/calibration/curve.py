@@ -87,7 +87,7 @@ def _points(ct_number: Callable[[Material], float]) -> tuple[CurvePoint, ...]:
     def table(materials: Sequence[Material]) -> NDArray[np.float64]:
         return np.array([(ct_number(each), each.spr, each.density_g_cm3) for each in materials])
 
-    def line(rows: NDArray[np.float64], *ends_hu: float) -> list[tuple[float, float, float]]:
+    def line(rows: NDArray[np.float64], *ends_hu: float) -> list[tuple[float, ...]]:
         slopes, intercepts = np.polyfit(rows[:, 0], rows[:, 1:], 1)
         return [(hu, *(intercepts + slopes * hu)) for hu in ends_hu]
 
@@ -95,7 +95,7 @@ def _points(ct_number: Callable[[Material], float]) -> tuple[CurvePoint, ...]:
     watery = table([AIR, LUNG, *SOFT_TISSUES])
     # Water is a point of the curve, so that a water phantom gives the true range. Fat's line stops just
     # under water's SPR, since a planning system needs a curve that never falls.
-    last_fat_hu = np.polyval(np.polyfit(fat[:, 1], fat[:, 0], 1), 0.997)
+    last_fat_hu = float(np.polyval(np.polyfit(fat[:, 1], fat[:, 0], 1), 0.997))
     rows = [
         (_AIR_HU, AIR.spr, AIR.density_g_cm3),
         *line(watery, fat[:, 0].min() - 3 * _JOIN_HU),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, model_validator
 
 from conversion.calibration.protocol import Protocol
-from conversion.calibration.spectral import SpectralModel
+from conversion.calibration.spectral import SpectralMaps, SpectralModel
 from conversion.dicom.series import SeriesInfo
 from conversion.physics.material import Material
 from conversion.physics.stoichiometric import StoichiometricModel
@@ -45,9 +45,12 @@ class Reading(_Record, frozen=True):
     high_hu: float
     path_mm: float
 
+    def maps(self, spectral: SpectralModel) -> SpectralMaps:
+        return spectral.decompose(self.low_hu, self.high_hu, self.path_mm)
+
     def electron_density_error(self, spectral: SpectralModel) -> float:
         """Measured minus known, in percent of water's."""
-        measured = spectral.decompose(self.low_hu, self.high_hu, self.path_mm).electron_density
+        measured = self.maps(spectral).electron_density
         return round(100 * (float(measured) - self.insert.material.electron_density), 2)
 
 
@@ -149,8 +152,10 @@ _Document = TypeVar("_Document", DualEnergyCalibration, HuCurve)
 def named_by_content(calibration: _Document, stem: str) -> _Document:
     """The same measurements always get the same name, and other measurements another."""
     digest = sha256(calibration.model_dump_json(exclude={"name"}).encode()).hexdigest()
-    words = re.sub(r"[^a-z0-9]+", "-", stem.lower())[-40:].strip("-") or "calibration"
-    return calibration.model_copy(update={"name": f"{words}-{digest[:6]}"})
+    words = [*re.findall("[a-z0-9]+", stem.lower()), digest[:6]]
+    while not re.fullmatch(NAME_PATTERN, name := "-".join(words)):
+        del words[0]
+    return calibration.model_copy(update={"name": name})
 
 
 def shipped_curves() -> dict[str, HuCurve]:

@@ -62,9 +62,7 @@ def fit_dual_energy(scans: Sequence[PhantomScan]) -> DualEnergyCalibration:
         name: _fit(beams, [each for each in readings if each.insert.material.name != name], sizes_differ)
         for name in {reading.insert.material.name for reading in readings}
     }
-    monoenergetic = [
-        spectral.decompose(each.low_hu, each.high_hu, each.path_mm).monoenergetic for each in readings
-    ]
+    monoenergetic = [each.maps(spectral).monoenergetic for each in readings]
     calibration = DualEnergyCalibration(
         name="unnamed",
         protocol=protocol,
@@ -135,7 +133,7 @@ def _fit(beams: tuple[Beam, Beam], readings: Sequence[Reading], sizes_differ: bo
         return spectral_model(low, high, hardening=figures[4], water_hu=(figures[2], figures[3]))
     except ValueError as error:
         raise InputError(
-            "The low and high images differ too little to be told apart at every size. Check the series' roles."
+            "The low and high images differ too little to serve at every size. Check the series' roles."
         ) from error
 
 
@@ -160,8 +158,9 @@ def _require_range(readings: Sequence[Reading]) -> None:
     bone = max(readings, key=lambda reading: reading.high_hu)
     if bone.low_hu - bone.high_hu < _LEAST_SEPARATION * bone.high_hu:
         raise InputError(
-            f"{bone.insert.material.name!r} reads {bone.low_hu:.0f} HU in the low image and {bone.high_hu:.0f} HU "
-            "in the high, but bone must be clearly brighter in the low. Check that the two are not swapped or alike."
+            f"{bone.insert.material.name!r} reads {bone.low_hu:.0f} HU in the low image and "
+            f"{bone.high_hu:.0f} HU in the high, but bone must be clearly brighter in the low. "
+            "Check that the two are not swapped or alike."
         )
 
 
@@ -179,8 +178,9 @@ def _record(
     worst = max(fitted, key=lambda reading: abs(reading.error_percent))
     if abs(worst.error_percent) > WORST_ERROR_PERCENT:
         raise InputError(
-            f"{scan.label}: the electron density of {worst.insert.material.name!r} is {worst.error_percent:+.1f}% "
-            f"off its row in the table, and the limit is {WORST_ERROR_PERCENT:g}%. Check its place, density and composition."
+            f"{scan.label}: the electron density of {worst.insert.material.name!r} is "
+            f"{worst.error_percent:+.1f}% off its row in the table, and the limit is "
+            f"{WORST_ERROR_PERCENT:g}%. Check its place, density and composition."
         )
     return CalibrationScan(
         diameter_mm=round(scan.diameter_mm),

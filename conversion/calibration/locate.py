@@ -28,7 +28,7 @@ Core = tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """The usable slices, and in each the inserts' centres as column + 1j x row, in mm from the first voxel."""
+    """The usable slices, and in each the inserts' centres: column + 1j x row, in mm from the corner."""
 
     inserts: Sequence[Insert]
     grid: Grid
@@ -81,8 +81,8 @@ def locate_inserts(volume: Volume, inserts: Sequence[Insert], expected_hu: Seque
         worst = int(_misfits(best, expected).argmax())
         raise InputError(
             f"The table does not fit the scan. At best, {inserts[worst].material.name!r} reads "
-            f"{best.means_hu[worst]:.0f} +/- {best.spreads_hu[worst]:.0f} HU where about {expected[worst]:.0f} "
-            "is expected. Check its row, and that the table is this phantom's."
+            f"{best.means_hu[worst]:.0f} +/- {best.spreads_hu[worst]:.0f} HU where about "
+            f"{expected[worst]:.0f} is expected. Check its row, and that the table is this phantom's."
         )
     usable = _agreeing(matching)
     slices = np.array([pose.slice_index for pose in usable], dtype=np.intp)

@@ -20,7 +20,7 @@ from conversion.terms import Role
 from conversion.volume import Volume
 
 # Eq. 4 for a typical high beam: near enough to tell one insert from another on any scanner.
-_TYPICAL_HIGH_BEAM = StoichiometricModel(k_photoelectric=1.1e-5, k_coherent=7e-4, k_incoherent=0.957)
+_TYPICAL_HIGH_BEAM = StoichiometricModel(k_photoelectric=1.7e-5, k_coherent=6e-4, k_incoherent=0.952)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,8 @@ from pydantic import BaseModel, model_validator
 
 from conversion.errors import InputError
 from conversion.physics.hardening import mean_path_mm
+from conversion.physics.material import WATER
+from conversion.physics.stoichiometric import PHOTOELECTRIC_EXPONENT
 from conversion.volume import Volume
 
 MONOENERGETIC_KEV = 80.0
@@ -21,6 +23,8 @@ MONOENERGETIC_KEV = 80.0
 HARDENING_PER_EXCESS = 11.5
 TYPICAL_PATH_MM = 250.0
 _BLOCK_PIXELS = 4
+# Fitted to the reference tissues: the fatty ones, then those with more mineral than water.
+_Z_POWER_PER_EXCESS = (28_600.0, 40_700.0)
 
 
 class SpectralMaps(NamedTuple):
@@ -32,6 +36,14 @@ class SpectralMaps(NamedTuple):
     @property
     def excess(self) -> NDArray[np.float32]:
         return self.monoenergetic - self.electron_density
+
+    @property
+    def effective_z(self) -> NDArray[np.float32]:
+        """Eq. 5 with the exponent 3.62, for tissue. Noisy in single voxels, and without meaning in air."""
+        share = self.excess / np.maximum(self.electron_density, 0.05)
+        rise = share * np.where(share < 0, *_Z_POWER_PER_EXCESS)
+        power = WATER.effective_z(PHOTOELECTRIC_EXPONENT) ** PHOTOELECTRIC_EXPONENT + rise
+        return np.asarray(np.maximum(power, 1) ** (1 / PHOTOELECTRIC_EXPONENT), dtype=np.float32)
 
 
 class SpectralModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -98,8 +110,8 @@ class SpectralModel(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False)
 def require_one_grid(first: Volume, second: Volume) -> None:
     if not first.grid.matches(second.grid):
         raise InputError(
-            f"The dual-energy images lie on different grids ({first.grid.shape} and {second.grid.shape} voxels). "
-            "Reconstruct them with the same field of view and slices."
+            f"The dual-energy images lie on different grids, of {first.grid.shape} and "
+            f"{second.grid.shape} voxels. Reconstruct them with the same field of view and slices."
         )
 
 
@@ -113,10 +125,11 @@ def _relative(hu: NDArray[np.generic], water_hu: float) -> NDArray[np.float32]:
 def _block_means(hu: NDArray[np.generic]) -> NDArray[np.float32]:
     margins = [(0, 0), *((0, -count % _BLOCK_PIXELS) for count in hu.shape[1:])]
     padded = np.pad(hu.astype(np.float32), margins, constant_values=-1000)
-    rows = sum(padded[:, offset::_BLOCK_PIXELS] for offset in range(_BLOCK_PIXELS))
-    return np.asarray(
-        sum(np.asarray(rows)[..., k::_BLOCK_PIXELS] for k in range(_BLOCK_PIXELS))
-    ) / np.float32(_BLOCK_PIXELS**2)
+    slices, _, columns = padded.shape
+    rows = padded.reshape(slices, -1, _BLOCK_PIXELS, columns).sum(axis=2)
+    # NumPy is slow to sum along a short last axis.
+    sums = sum(rows[..., offset::_BLOCK_PIXELS] for offset in range(_BLOCK_PIXELS))
+    return np.asarray(sums / _BLOCK_PIXELS**2, dtype=np.float32)
 
 
 def _spread(blocks: NDArray[np.float32], volume: Volume) -> NDArray[np.float32]:

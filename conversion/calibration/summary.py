@@ -70,13 +70,14 @@ def _summarise_dual_energy(calibration: DualEnergyCalibration) -> Summary:
             f"{scan.diameter_mm:.0f}",
             f"{reading.low_hu:.1f}",
             f"{reading.high_hu:.1f}",
+            f"{reading.maps(calibration.spectral).effective_z:.2f}",
             f"{reading.insert.material.electron_density:.4f}",
             f"{reading.error_percent:+.2f}",
             f"{reading.left_out_error_percent:+.2f}",
         )
         for scan, reading in readings
     ]
-    columns = ("insert", "phantom mm", "low HU", "high HU", "electron density", "error %", "left out %")
+    columns = ("insert", "phantom mm", "low HU", "high HU", "Z", "electron density", "error %", "left out %")
     return Summary(facts, columns, list(rows))
 
 

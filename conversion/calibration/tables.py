@@ -103,6 +103,7 @@ def _material(row: Row) -> tuple[Material, float]:
     spr = row.number("spr", default=round(material.spr, 4))
     if abs(spr - material.spr) > 0.1:
         raise InputError(
-            f"{row.place}: the SPR is {spr:g}, but density and composition give {material.spr:.3f}. Check all three."
+            f"{row.place}: the SPR is {spr:g}, but density and composition give {material.spr:.3f}. "
+            "Check all three."
         )
     return material, spr

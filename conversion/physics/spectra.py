@@ -32,7 +32,7 @@ def _elements_cm2_g() -> NDArray[np.float64]:
 @cache
 def _tube_fluence(kvp: float) -> NDArray[np.float64]:
     energies_kev, fluence = spekpy.Spek(kvp=kvp, th=_ANODE_ANGLE_DEG, dk=1).get_spectrum()
-    return np.interp(ENERGIES_KEV, energies_kev, fluence, right=0)
+    return np.asarray(np.interp(ENERGIES_KEV, energies_kev, fluence, right=0))
 
 
 def attenuation_per_mm(material: Material) -> NDArray[np.float64]:

@@ -62,9 +62,8 @@ def calibrate(
         return
     print_calibration(calibration)
     typer.echo(f"Picture: {picture}")
-    typer.echo(
-        f"Stored as {calibration.name}. For clinical use: rhonode calibration approve {calibration.name} --by NAME"
-    )
+    typer.echo(f"Stored as {calibration.name}.")
+    typer.echo(f"Next, for clinical use: `rhonode calibration approve {calibration.name} --by NAME`.")
 
 
 def print_calibration(calibration: "Calibration") -> None:
@@ -92,7 +91,7 @@ def _fit(sources: list[Path], size: Size, site: "Home") -> "Calibration":
     from conversion.calibration.phantom import PhantomScan
     from conversion.dicom.folders import find_stacks
 
-    scans = []
+    scans: list[PhantomScan] = []
     with progress_bar() as progress:
         for folder, inserts in tables.items():
             progress("finding the inserts", len(scans) / len(tables))

@@ -1,0 +1,109 @@
+"""A few slices of a case, cropped to what is not air, as every density model takes and returns them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from conversion.calibration.documents import DualEnergyCalibration
+from conversion.calibration.spectral import SpectralMaps
+from conversion.errors import InputError
+from conversion.grid import Grid, as_vector
+from conversion.terms import Role
+from conversion.volume import Volume
+
+# Relative to water. The lightest foams are about 0.03.
+AIR_BELOW = 0.02
+_BLOCK = 8
+_SOFT_TISSUE_HU = 150
+_SCANNER_MAP_TOLERANCE = 0.05
+
+Box = tuple[slice, slice, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Slab:
+    """The images reach one slice beyond `grid` at each end where they can: `own` picks those of `grid`."""
+
+    grid: Grid
+    own: slice
+    low: Volume
+    high: Volume
+    electron_density: Tensor
+    monoenergetic: Tensor
+
+
+class Estimate(NamedTuple):
+    """`maps` are density, SPR and the density's error. `mr_used` is None if no voxel drew on MR."""
+
+    maps: Tensor
+    mr_used: Tensor | None
+
+
+def occupied_box(high: Volume, slices: slice) -> Box | None:
+    """The part of these slices that holds anything but air, with a margin."""
+    sample = torch.from_numpy(high.voxels[slices, ::2, ::2].astype(np.float32))
+    occupied = (F.avg_pool2d(sample, _BLOCK // 2, ceil_mode=True) > 1000 * (AIR_BELOW - 1)).any(dim=0)
+    if not occupied.any():
+        return None
+    rows, columns = (occupied.any(dim=axis).nonzero().flatten().tolist() for axis in (1, 0))
+    spans = (
+        slice(max(blocks[0] - 1, 0) * _BLOCK, min((blocks[-1] + 2) * _BLOCK, count))
+        for blocks, count in zip((rows, columns), high.grid.shape[1:], strict=True)
+    )
+    return slices, next(spans), next(spans)
+
+
+def cut(volume: Volume, box: Box) -> Volume:
+    """A view of a box, which may have steps."""
+    return Volume(volume.voxels[box], cut_grid(volume.grid, box))
+
+
+def cut_grid(grid: Grid, box: Box) -> Grid:
+    slices, rows, columns = (range(*span.indices(count)) for span, count in zip(box, grid.shape, strict=True))
+    return replace(
+        grid,
+        shape=(len(slices), len(rows), len(columns)),
+        spacing_mm=as_vector(np.multiply(grid.spacing_mm, (columns.step, rows.step, slices.step))),
+        origin_mm=as_vector(grid.points_mm((columns.start, rows.start, slices.start))),
+    )
+
+
+def read_slab(volumes: Mapping[Role, Volume], calibration: DualEnergyCalibration, box: Box) -> Slab:
+    """The scanner's own electron density and 80 keV maps stand in for the derived ones if they are given."""
+    slices, grid = box[0], volumes[Role.CT_HIGH].grid
+    wider = (slice(max(slices.start - 1, 0), slices.stop + 1), *box[1:])
+    low, high = (cut(volumes[role], wider) for role in (Role.CT_LOW, Role.CT_HIGH))
+    derived = calibration.spectral.maps(low, high)
+    maps = SpectralMaps(
+        *(
+            _scanner_map(role, cut(volumes[role], wider), ours, high) if role in volumes else ours
+            for role, ours in zip((Role.CT_ELECTRON_DENSITY, Role.CT_MONOENERGETIC), derived, strict=True)
+        )
+    )
+    first = slices.start - wider[0].start
+    own = slice(first, first + slices.stop - slices.start)
+    return Slab(cut_grid(grid, box), own, low, high, *map(torch.from_numpy, maps))
+
+
+def _scanner_map(
+    role: Role, given: Volume, derived: NDArray[np.float32], high: Volume
+) -> NDArray[np.float32]:
+    """syngo.via stores both maps as 1000 x (value - 1). Another scale, or another energy, is refused."""
+    relative = np.asarray(1 + given.voxels / np.float32(1000), dtype=np.float32)
+    for name, where in (("soft tissue", abs(high.voxels) < _SOFT_TISSUE_HU), ("bone", high.voxels > 400)):
+        if where.sum() < 500:
+            continue
+        theirs, ours = relative[where].mean(), derived[where].mean()
+        if abs(theirs / ours - 1) > _SCANNER_MAP_TOLERANCE:
+            raise InputError(
+                f"The {role} series gives {theirs:.3f} of water in {name}, where the low and high images "
+                f"give {ours:.3f}. It must hold 1000 x (electron density - 1), or HU at 80 keV: "
+                "check its export."
+            )
+    return relative
