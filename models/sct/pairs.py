@@ -26,6 +26,8 @@ from models.sct.settings import SctSettings
 
 BONE_HU, GAS_HU = 250, -200
 _LEAST_COVERED_BODY = 0.25
+# Well above chance, but below what a patient's own result needs: a loose pair can still teach.
+_LEAST_AGREEMENT = 0.08
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ def align_pair(scans: Scans, settings: SctSettings) -> Pair:
     ct = scans.load_ct()
     fixed = Volume(mr.channels.sum(axis=0), mr.grid)
     registration = register(fixed, [ct], same_frame=scans.ct.info.frame_uid in frames)
-    if registration.failure:
+    quality = registration.quality
+    if quality.agreement < _LEAST_AGREEMENT or quality.smallest_jacobian <= 0:
         raise InputError(f"The CT could not be aligned with the MR: {registration.failure}.")
     pair = Pair.warped(scans, mr, ct, registration)
     if (share := pair.body.sum() / mr.body.sum()) < _LEAST_COVERED_BODY:

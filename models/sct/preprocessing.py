@@ -22,6 +22,7 @@ _PIXEL_TOLERANCE = 1.15
 _SLICE_TOLERANCE = 1.35
 _MOST_VOXELS = 400_000_000
 _LEAST_SHARED_BODY = 0.98
+_SIGNAL = 0.15
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class PreparedMr:
     channels: NDArray[np.float32]
     body: NDArray[np.bool_]
     grid: Grid
+
+    @property
+    def signal(self) -> NDArray[np.bool_]:
+        """Where the MR is too bright for gas, noise or a ghost."""
+        return np.asarray(self.channels.max(axis=0) > _SIGNAL)
 
 
 def prepare_mr(volumes: Mapping[Role, Volume], roles: Sequence[Role], settings: SctSettings) -> PreparedMr:
@@ -103,7 +109,7 @@ def _whole_slices_mm(scan: Volume) -> tuple[float, float]:
     whole_mm = scan.grid.corners_mm[:, 2]
     faces_mm = []
     for end in 0, scan.grid.shape[axis] - 1:
-        indices = np.insert(np.argwhere(scan.voxels.take(end, axis) > 0.15), axis, end, axis=1)
+        indices = np.insert(np.argwhere(scan.voxels.take(end, axis) > _SIGNAL), axis, end, axis=1)
         faces_mm.append(scan.grid.points_mm(indices[:, ::-1])[:, 2])
     lower_mm, upper_mm = faces_mm if scan.grid.direction[8 - axis] > 0 else faces_mm[::-1]
     low_mm, high_mm = lower_mm.max(initial=whole_mm.min()), upper_mm.min(initial=whole_mm.max())

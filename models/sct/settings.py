@@ -19,6 +19,13 @@ class ErrorCalibration(BaseModel, frozen=True, extra="forbid"):
     power: PositiveFloat = 1.0
 
 
+class RangeCalibration(BaseModel, frozen=True, extra="forbid"):
+    """How far errors are correlated along a beam, and the factor on the sum that this gives."""
+
+    correlation_mm: PositiveFloat
+    scale: PositiveFloat = 1.0
+
+
 class SctSettings(BaseModel, frozen=True, extra="forbid"):
     """`appearance` bounds the images in scope. `mr_quantiles` are pix2pix's reference histograms.
 
@@ -30,6 +37,7 @@ class SctSettings(BaseModel, frozen=True, extra="forbid"):
     pixel_mm: PositiveFloat
     slice_mm: PositiveFloat
     error: ErrorCalibration = ErrorCalibration()
+    range_error: RangeCalibration | None = None
     appearance: dict[str, tuple[float, float]] = {}
     mr_quantiles: tuple[tuple[float, ...], ...] = ()
     dropout_samples: PositiveInt = 50

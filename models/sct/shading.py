@@ -74,4 +74,4 @@ def _partners(
 
 def _basis(waves: tuple[NDArray[np.float32], ...], indices: NDArray[np.int64]) -> NDArray[np.float32]:
     z, y, x = (own[index] for own, index in zip(waves, indices.T, strict=True))
-    return ((z[:, :, None] * y[:, None])[..., None] * x[:, None, None]).reshape(len(indices), -1)
+    return np.reshape((z[:, :, None] * y[:, None])[..., None] * x[:, None, None], (len(indices), -1))

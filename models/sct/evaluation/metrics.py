@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from conversion.masks import grown, shrunk
-from models.sct.inference import AIR_HU, DENSEST_HU
+from conversion.terms import Quantity
+from models.sct.inference import AIR_HU, DENSEST_HU, SctPrediction
 from models.sct.pairs import BONE_HU, GAS_HU, Pair
 from models.sct.settings import COVERAGE_SIGMAS
 
@@ -49,6 +50,10 @@ def score(pair: Pair, sct_hu: NDArray[np.int16], sigma_hu: NDArray[np.int16] | N
             if masks[name].any():
                 figures[f"{name} within 95% interval (%)"] = 100 * within[masks[name]].mean()
     return {name: float(value) for name, value in figures.items()}
+
+
+def score_prediction(pair: Pair, prediction: SctPrediction) -> Figures:
+    return score(pair, *(prediction.maps[q].voxels for q in (Quantity.SCT, Quantity.SCT_UNCERTAINTY)))
 
 
 def mean_figures(patients: Sequence[Figures]) -> Figures:

@@ -49,7 +49,7 @@ class UNetLearner(Learner):
     def __init__(self, network: unet.UNet, architecture: Architecture) -> None:
         self.network = self._unet = network
         self.modules = nn.ModuleList([network])
-        count, pixels = (24, 64) if architecture is Architecture.SMALL else (24, 160)
+        count, pixels = (16, 80) if architecture is Architecture.SMALL else (24, 160)
         self.patch_shape = PatchShape(count, pixels, unet.CONTEXT_SLICES, 1)
         kernels = {p: None for p in network.parameters() if p.ndim == 4 and p is not network.head.weight}
         rest = [parameter for parameter in network.parameters() if parameter not in kernels]
@@ -62,7 +62,7 @@ class UNetLearner(Learner):
         with mixed_precision(patches.mr.device):
             hu, log_error = self._unet(patches.mr)
         ct_hu, trusted = patches.ct_hu[:, 0], patches.weight[:, 0]
-        error_hu = (hu - ct_hu).abs()
+        error_hu = torch.abs(hu - ct_hu)
         # The pinball loss puts the 95% interval where it belongs, whatever the shape of the errors.
         excess = (error_hu.detach() + 1).log() - log_error - math.log(COVERAGE_SIGMAS)
         pinball = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)

@@ -22,8 +22,6 @@ _CENTRE_STRIDE = 5
 # In natural logarithms.
 _SCALE, _STRETCH, _GAIN, _GAMMA = 0.2, 0.08, 0.15, 0.1
 _MOST_NOISE = 0.025
-# An MR voxel brighter than this is not gas.
-_MR_SIGNAL = 0.15
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Patches:
 def trusted_voxels(pair: Pair) -> NDArray[np.bool_]:
     """Leaves out what alignment could not mend: skin outlines that differ, and gas that has moved."""
     body, ct_hu = pair.mr.body, pair.ct_hu
-    missing_in_ct = shrunk(body & (pair.mr.channels.max(axis=0) > _MR_SIGNAL), 2) & (ct_hu < GAS_HU)
+    missing_in_ct = shrunk(body & pair.mr.signal, 2) & (ct_hu < GAS_HU)
     missing_in_mr = ~grown(body, 1) & (ct_hu > GAS_HU) & (ct_hu < BONE_HU)
     return pair.covered & grown(body, REACH_PIXELS) & ~grown(missing_in_ct, 1) & ~missing_in_mr
 

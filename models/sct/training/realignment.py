@@ -12,8 +12,9 @@ from torch import Tensor
 
 from conversion.masks import grown, shrunk
 from conversion.registration.deformable import covering_lattice
-from conversion.registration.transform import Displacement, Registration
+from conversion.registration.transform import Displacement, Registration, voxel_centres_mm
 from models.sct.pairs import Pair
+from models.sct.preprocessing import PreparedMr
 
 # Knot spacing in mm, in-plane blur in pixels, steps, first step in mm.
 _LEVELS = ((30.0, 5, 30, 0.5), (15.0, 3, 40, 0.2))
@@ -26,10 +27,10 @@ _FAT_HU = -100
 def realigned(pair: Pair, sct_hu: NDArray[np.int16]) -> Pair:
     grid, first = pair.mr.grid, pair.ct_from_mr
     lattice = covering_lattice(grid)
-    nodes_mm = lattice.points_mm(np.moveaxis(np.indices(lattice.shape)[::-1], 0, -1))
+    nodes_mm = voxel_centres_mm(lattice)
     places = torch.from_numpy((grid.indices(nodes_mm) + 0.5) / grid.shape[::-1] * 2 - 1).float()
     vectors_mm = (
-        _sample(_residual_field_mm(pair, _with_mr_skin(sct_hu, pair.mr.body)), places[None])[0]
+        _sample(_residual_field_mm(pair, _with_mr_skin(sct_hu, pair.mr)), places[None])[0]
         .movedim(0, -1)
         .numpy()
     )
@@ -40,13 +41,13 @@ def realigned(pair: Pair, sct_hu: NDArray[np.int16]) -> Pair:
     return Pair.warped(pair.scans, pair.mr, pair.scans.load_ct(), joined)
 
 
-def _with_mr_skin(sct_hu: NDArray[np.int16], body: NDArray[np.bool_]) -> NDArray[np.int16]:
+def _with_mr_skin(sct_hu: NDArray[np.int16], mr: PreparedMr) -> NDArray[np.int16]:
     """Fills the MR's outline with tissue, but for its outermost pixel, which is partly air.
 
     The first alignment tends to match the CT's skin to the bright fat and not to the dimmer dermis over it.
     A network that learnt from that would shave the body, and then confirm itself.
     """
-    skin = shrunk(body, 1) & ~shrunk(body, 4)
+    skin = shrunk(mr.body, 1) & ~shrunk(mr.body, 4) & mr.signal
     return np.where(skin, sct_hu.clip(_FAT_HU), sct_hu)
 
 

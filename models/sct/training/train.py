@@ -3,27 +3,29 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from conversion.calibration.documents import HuCurve
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError
 from conversion.progress import Progress, no_progress
-from conversion.terms import Product, Quantity, Role
+from conversion.terms import Product, Role
 from models.bundle import CARD_FILE, Bundle, write_bundle
 from models.card import ModelCard
 from models.sct.appearance import appearance_bounds, mr_appearance, network_doubt
 from models.sct.architectures import Architecture
-from models.sct.evaluation.metrics import Figures, mean_figures, score
+from models.sct.evaluation.metrics import Figures, mean_figures, score_prediction
 from models.sct.inference import SctPrediction, predict_prepared
 from models.sct.networks import Network, build_network, load_network
 from models.sct.pairs import Pair
 from models.sct.paper.preprocessing import body_quantiles, matched
 from models.sct.scope import scope_of
 from models.sct.settings import SctSettings
-from models.sct.training.calibration import calibrate_error
+from models.sct.training.calibration import calibrate_error, calibrate_range
 from models.sct.training.learners import learner_for
 from models.sct.training.loop import Checkpoint, fit
 from models.sct.training.plan import Plan, split_patients
@@ -73,7 +75,7 @@ def train_sct(
     learner = learner_for(network, settings, len(roles))
     cpu_s = fit(learner, training, settings, steps=plan.steps, checkpoint=checkpoint, progress=progress)
 
-    settings, figures = _validated(network, settings, training, validation, progress)
+    settings, figures = _validated(network, settings, training, validation, plan.curve, progress)
     figures |= {"training steps": plan.steps, "training CPU time (s)": cpu_s}
     card = _card(plan, roles, settings, training, validation, figures)
     bundle = write_bundle(folder, card, network.state_dict())
@@ -97,6 +99,7 @@ def _validated(
     settings: SctSettings,
     training: Sequence[Pair],
     validation: Sequence[Pair],
+    curve: HuCurve | None,
     progress: Progress,
 ) -> tuple[SctSettings, Figures]:
     """The settings with their calibration and bounds, and the validation patients' mean figures."""
@@ -111,13 +114,12 @@ def _validated(
     if predicts_error:
         error = calibrate_error(validation, [predict(pair) for pair in validation])
         settings = settings.model_copy(update={"error": error})
-        appearances += [network_doubt(predict(pair)) for pair in everyone]
-    patients = []
-    for pair in validation:
-        maps = predict(pair).maps
-        sigma_hu = maps[Quantity.SCT_UNCERTAINTY].voxels if predicts_error else None
-        patients.append(score(pair, maps[Quantity.SCT].voxels, sigma_hu))
+    predictions = [predict(pair) for pair in validation]
+    if predicts_error:
+        appearances += map(network_doubt, chain(map(predict, training), predictions))
+    patients = [score_prediction(*each) for each in zip(validation, predictions, strict=True)]
     update = {
+        "range_error": calibrate_range(validation, predictions, curve) if predicts_error and curve else None,
         "appearance": appearance_bounds(appearances),
         "seen_series": tuple(sorted(pair.scans.digest for pair in everyone)),
     }
