@@ -72,14 +72,19 @@ def audit(session: Session, signature: Signature, action: str, subject: str, **d
     )
 
 
-def list_audit(home: Home, *, subject: str | None = None, limit: int | None = None) -> list[Record]:
+def list_audit(
+    home: Home, *, subject: str | None = None, before_id: int | None = None, limit: int | None = None
+) -> list[Record]:
     """Newest first. A subject is written like `case 7` or `rule pelvis`."""
     query = select(AuditEntry).order_by(AuditEntry.id.desc()).limit(limit)
     if subject is not None:
         query = query.where(AuditEntry.subject == subject)
+    if before_id is not None:
+        query = query.where(AuditEntry.id < before_id)
     with home.reading() as session:
         return [
             {
+                "id": entry.id,
                 "at": timestamp(entry.at),
                 "by": entry.actor,
                 "action": entry.action,

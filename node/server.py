@@ -11,6 +11,7 @@ from typing import Self
 from conversion.errors import InputError
 from node.home import Home
 from node.matching.matcher import Matcher
+from node.monitoring.webhook import Webhook
 from node.receive.receiver import Receiver
 from node.send.queues import Queues
 from node.settings import DicomSettings
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 Step = Callable[[], bool]
 """Does one piece of work, and says whether to look for the next at once."""
 
+_LOCK_FILE = "serve.lock"
 _IDLE_S = 0.2
 _PAUSE_AFTER_FAULT_S = 2.0
 
@@ -53,7 +55,7 @@ class Node:
         _ = home.patterns
         with ExitStack() as parts:
             parts.enter_context(_sole_use(home))
-            worker = WorkerProcess(self._pipeline, home.folder / "worker.lock", self._stopping)
+            worker = WorkerProcess(home, self._pipeline, self._stopping)
             parts.callback(worker.close)
             dispatcher, queues = Dispatcher(home, worker), Queues(home, self.dicom, self._stopping)
             receiver = Receiver(home, self.dicom)
@@ -63,6 +65,7 @@ class Node:
                 ("matching", Matcher(home).step),
                 ("work", dispatcher.step),
                 ("sending", queues.step),
+                ("webhook", Webhook(home, self.dicom.ae_title).step),
             ):
                 parts.enter_context(self._repeating(name, step))
             parts.callback(receiver.close)
@@ -94,10 +97,21 @@ class Node:
             thread.join()
 
 
+def is_running(home: Home) -> bool:
+    try:
+        with (home.folder / _LOCK_FILE).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
 @contextmanager
 def _sole_use(home: Home) -> Iterator[None]:
     """The system drops the lock when its holder dies, so none is ever left stale."""
-    with os.fdopen(os.open(home.folder / "serve.lock", os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+    with os.fdopen(os.open(home.folder / _LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

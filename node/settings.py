@@ -49,12 +49,35 @@ class DeliverySettings(Section, frozen=True):
     alert_after_attempts: int = Field(8, ge=1, description="So many failures in a row raise an alert.")
 
 
+class ConsoleSettings(Section, frozen=True):
+    host: Host = Field("127.0.0.1", description="The address to listen on. Beyond loopback it needs TLS.")
+    port: Port = Field(8112, description="The port to listen on.")
+    certificate_file: str = Field("", description="A PEM certificate chain, which turns TLS on.")
+    key_file: str = Field("", description="Its unencrypted key. Relative paths start in the node's home.")
+    allow_plain_http: bool = Field(
+        False, description="Allows any host without TLS, behind a proxy or a container's port mapping."
+    )
+    idle_logout_minutes: float = Field(30, gt=0, le=1440, description="An idle user is then logged out.")
+    max_failed_logins: int = Field(5, ge=1, description="So many wrong passwords lock a name.")
+    lockout_minutes: float = Field(15, gt=0, le=1440, description="How long a wrong password counts.")
+
+
+class MonitoringSettings(Section, frozen=True):
+    json_logs: bool = Field(False, description="Write the log as one JSON object a line.")
+    metrics_token: str = Field("", description="The bearer token with which Prometheus reads /metrics.")
+    webhook_url: str = Field(
+        "", pattern=r"^(https?://\S+)?$", description="Each alert is posted here, without patient data."
+    )
+
+
 class Settings(Section, frozen=True):
     format_version: Literal[1] = 1
     dicom: DicomSettings = DicomSettings()
     matching: MatchingSettings = MatchingSettings()
     processing: ProcessingSettings = ProcessingSettings()
     delivery: DeliverySettings = DeliverySettings()
+    console: ConsoleSettings = ConsoleSettings()
+    monitoring: MonitoringSettings = MonitoringSettings()
     checks: CheckLimits = CheckLimits()
 
 

@@ -16,6 +16,7 @@ class Alert(Table):
     message: Mapped[str]
     case_id: Mapped[int | None] = mapped_column(ForeignKey("cases.id"), index=True)
     raised_at: Mapped[datetime] = mapped_column(default=now)
+    announced_at: Mapped[datetime | None]
     acknowledged_at: Mapped[datetime | None] = mapped_column(index=True)
 
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from node.cli import cases, commissioning, peers, records, rules, series, serve
+from node.cli import cases, commissioning, doctor, peers, records, rules, series, serve, users
 
 app = typer.Typer()
 app.add_typer(serve.app)
@@ -15,3 +15,5 @@ app.add_typer(commissioning.model, name="model")
 app.add_typer(commissioning.calibration, name="calibration")
 app.add_typer(records.alert, name="alert")
 app.add_typer(records.app)
+app.add_typer(users.app, name="user")
+app.add_typer(doctor.app)

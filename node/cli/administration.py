@@ -20,7 +20,7 @@ OptionalBy = Annotated[
 ]
 Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="List only the newest so many.")]
 
-SERIES_COLUMNS = ("volume", "description", "role", "slices", "used", "reason", "series_uid")
+SERIES_COLUMNS = ("volume", "description", "role", "acquired_at", "slices", "used", "reason", "series_uid")
 
 
 def open_home(folder: Path) -> "Home":

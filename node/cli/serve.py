@@ -23,19 +23,25 @@ def serve(
         int | None, typer.Option(help="Default: the settings', 11112. 0 is any free port.")
     ] = None,
     ae_title: Annotated[str | None, typer.Option(help="Default: the settings', RHONODE.")] = None,
+    console_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: the settings', 8112. 0 is any free port.")
+    ] = None,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Receive, process and deliver, until stopped with Ctrl-C or SIGTERM."""
-    from node.logs import start_logging
+    from node.console.process import Console
+    from node.monitoring.logs import start_logging
     from node.server import Node
     from node.site.sources import list_sources
 
     os.umask(0o077)
-    start_logging()
+    site = open_home(home)
+    start_logging(as_json=site.settings.monitoring.json_logs)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with Node(open_home(home), port, ae_title=ae_title) as node:
+    with Node(site, port, ae_title=ae_title) as node, Console(site, console_port) as console:
+        log.info("The console is at %s.", console.url)
         log.info("%s is listening on %s port %d.", node.dicom.ae_title, node.dicom.host, node.port)
         if not list_sources(node.home):
             log.warning("No sender is registered yet, so all are turned away. Run `rhonode source add`.")

@@ -129,11 +129,13 @@ def _plan(selection: Selection, model_name: str, roles: Sequence[Role], served: 
 
 
 def explanation(volume: ReceivedVolume, reason: str, *, used: bool) -> dict[str, object]:
+    acquired_at = volume.stack.info.acquired_at
     return {
         "volume": volume.number,
         "description": volume.stack.info.description,
         "role": volume.role,
         "role_reason": volume.stack.role_reason,
+        "acquired_at": acquired_at.isoformat(timespec="seconds") if acquired_at else None,
         "slices": volume.slice_count,
         "used": used,
         "reason": reason,

@@ -40,7 +40,7 @@ _TRY_LATER = (2, 3, 1)
 
 class _Server(ThreadedAssociationServer):
     daemon_threads = True
-    request_queue_size = 128
+    request_queue_size = socket.SOMAXCONN
     storage: Storage
 
     def service_actions(self) -> None:

@@ -9,12 +9,15 @@ import threading
 import time
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from conversion.errors import InputError
 from conversion.progress import Progress
-from node.logs import start_logging
+from node.monitoring.logs import start_logging
 from node.work.tasks import Pipeline
+
+if TYPE_CHECKING:
+    from node.home import Home
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +42,9 @@ class StoppedError(RuntimeError):
 
 
 class WorkerProcess:
-    def __init__(self, pipeline: Pipeline, lock_file: Path, stopping: threading.Event) -> None:
-        self._pipeline, self._lock_file, self._stopping = pipeline, lock_file, stopping
+    def __init__(self, home: "Home", pipeline: Pipeline, stopping: threading.Event) -> None:
+        self._arguments = pipeline, home.folder / "worker.lock", home.settings.monitoring.json_logs
+        self._stopping = stopping
         self._start()
 
     def run(self, task: Task[OutcomeT_co], progress: Progress, *, timeout_s: float) -> OutcomeT_co:
@@ -71,7 +75,7 @@ class WorkerProcess:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
         self._process = context.Process(
-            target=_serve, args=(theirs, self._pipeline, self._lock_file), name="rhonode-worker", daemon=True
+            target=_serve, args=(theirs, *self._arguments), name="rhonode-worker", daemon=True
         )
         self._process.start()
         theirs.close()
@@ -89,13 +93,9 @@ class WorkerProcess:
         raise StoppedError
 
 
-def _serve(connection: Connection, pipeline: Pipeline, lock_file: Path) -> None:
-    # A terminal and systemd signal the whole group. The node ends this process once it has stopped itself.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    start_logging()
-    os.umask(0o077)
+def _serve(connection: Connection, pipeline: Pipeline, lock_file: Path, json_logs: bool) -> None:
+    become_child()
+    start_logging(as_json=json_logs)
     os.nice(_NICENESS)
     with lock_file.open("a") as lock:
         # The worker of a node that was killed may not have ended yet.
@@ -133,7 +133,16 @@ def _reporter(connection: Connection) -> Progress:
     return report
 
 
-def _end_with_parent() -> None:
+def become_child() -> None:
+    """The first thing that a process started by the node does."""
+    # A terminal and systemd signal the whole group. The node ends this process once it has stopped itself.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    os.umask(0o077)
+
+
+def end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         wait([parent.sentinel])
         os._exit(1)

@@ -11,27 +11,32 @@ from pathlib import Path
 import psutil
 from pydicom import dcmread, uid
 
-from node.cases.views import node_status
+from db.states import CaseState
+from node.cases.views import list_cases, node_status
 from node.home import Home
 from node.records import Signature
 from node.send.store import store_files
 from node.settings import DicomSettings
-from node.site.destinations import DimseEndpoint
+from node.site.destinations import DimseEndpoint, add_destination
+from node.site.rules import add_rule
 from node.site.sources import add_source
+from node.terms import DestinationKind
 from tests.benchmarks.measure import Row, timed
-from tests.interop.peers import PEER_ENVIRONMENT, orthanc, rhonode_serve, storescp, storescu_command
+from tests.interop.peers import PEER_ENVIRONMENT, orthanc, rhonode_serve, storescp, storescu, storescu_command
 from tests.node.clinic import LOOPBACK, until, write_settings
 
 RECEIVED_SLICES = 545
 SENT_SLICES = 470
 ROUNDS = 3
+SIGNATURE = Signature("benchmark")
 RHONODE = Path(sys.executable).with_name("rhonode")
 
 
 def rows(data, scratch):
     series = [_write_series(data, scratch / f"series-{number}") for number in range(ROUNDS)]
-    for senders in (1, 4):
-        yield _receiving(series, senders, scratch / f"receiving-{senders}")
+    yield (idle := _receiving(series, 1, scratch / "one-sender"))
+    yield _receiving(series, 4, scratch / "four-senders")
+    yield _receiving_while_busy(data, series, idle.seconds, scratch / "busy")
     yield _sending(series[0][:SENT_SLICES], scratch / "sending")
     yield from _starting(scratch / "starting")
 
@@ -56,7 +61,7 @@ def _median_intake_s(port, called, series, senders):
     def send(paths):
         commands = [storescu_command(port, paths[start::senders], called=called) for start in range(senders)]
         processes = [subprocess.Popen(command, env=PEER_ENVIRONMENT) for command in commands]
-        if any([process.wait() for process in processes]):  # noqa: C419
+        if {process.wait() for process in processes} != {0}:
             raise RuntimeError(f"storescu could not send to {called}")
 
     seconds = []
@@ -68,12 +73,12 @@ def _median_intake_s(port, called, series, senders):
 
 
 @contextmanager
-def idle_node(folder):
+def _idle_node(folder, *, quiet_s=600):
     """A node whose worker has finished importing."""
     folder.mkdir(parents=True)
-    write_settings(folder / "home", {"matching.quiet_s": 600})
+    write_settings(folder / "home", {"matching.quiet_s": quiet_s})
     home = Home(folder / "home")
-    add_source(home, "SCANNER", LOOPBACK, Signature("benchmark"))
+    add_source(home, "SCANNER", LOOPBACK, SIGNATURE)
     with rhonode_serve(home.folder, folder / "serve.log") as node:
         workers = psutil.Process(node.process.pid).children()
         until(lambda: not any(worker.cpu_percent(0.3) for worker in workers))
@@ -81,7 +86,7 @@ def idle_node(folder):
 
 
 def _receiving(series, senders, folder):
-    with idle_node(folder) as (home, node):
+    with _idle_node(folder) as (home, node):
         seconds = _median_intake_s(node.port, "RHONODE", series, senders)
         if (count := node_status(home)["instances"]) != ROUNDS * RECEIVED_SLICES:
             raise RuntimeError(f"the node indexed {count} instances")
@@ -98,6 +103,21 @@ def _receiving(series, senders, folder):
         target=2,
         note=f"DCMTK's storescp, with no fsync and no index: {ceiling_s:.2f} s",
     )
+
+
+def _receiving_while_busy(data, series, idle_s, folder):
+    with _idle_node(folder, quiet_s=2) as (home, node):
+        address = {"ae_title": "UNUSED", "host": LOOPBACK, "port": node.port}
+        add_destination(home, "tps", address, SIGNATURE, kind=DestinationKind.TPS)
+        for number in range(20):
+            add_rule(home, {"name": f"sct-{number}", "product": "sct", "send_to": ["tps"]}, SIGNATURE)
+        storescu(node.port, [data / "mr-as-scanned/STS_001"], "--propose-jls-lossless")
+        until(lambda: list_cases(home, state=CaseState.RUNNING))
+        seconds = _median_intake_s(node.port, "RHONODE", series, 1)
+        if not list_cases(home, state=CaseState.QUEUED):
+            raise RuntimeError("the node ran out of cases")
+    shutil.rmtree(folder)
+    return Row("The same, 1 sender, while cases are processed", seconds, "itself, idle", idle_s, target=0.5)
 
 
 def _sending(paths, folder):

@@ -10,7 +10,8 @@ from sqlalchemy import create_mock_engine, delete, text, update
 from sqlalchemy.exc import IntegrityError
 
 import db.schema.cases
-import db.schema.images  # noqa: F401
+import db.schema.images
+import db.schema.users  # noqa: F401
 from db.database import SCHEMA_REVISION, Database
 from db.errors import NewerSchemaError
 from db.schema.base import Table

@@ -131,7 +131,16 @@ class Serving:
 
 @contextmanager
 def rhonode_serve(home_folder, log):
-    command = [Path(sys.executable).with_name("rhonode"), "serve", "--port", 0, "--home", home_folder]
+    command = [
+        Path(sys.executable).with_name("rhonode"),
+        "serve",
+        "--port",
+        0,
+        "--console-port",
+        0,
+        "--home",
+        home_folder,
+    ]
     with running(command, log) as process:
         until(lambda: process.poll() is not None or "is listening" in log.read_text())
         assert process.poll() is None, log.read_text()

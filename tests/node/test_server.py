@@ -13,7 +13,7 @@ import pytest
 
 from conversion.errors import InputError
 from node.commissioning.models import approve_model
-from node.server import Node
+from node.server import Node, is_running
 from tests.interop.peers import running
 from tests.node.clinic import LOOPBACK, PHYSICIST, as_scanner, contexts_for, scan, until
 from tests.node.light_pipeline import LightPipeline
@@ -21,7 +21,7 @@ from tests.node.light_pipeline import LightPipeline
 SERVE = """
 import pathlib, sys, threading
 from node.home import Home
-from node.server import Node
+from node.server import Node, is_running
 from tests.node.light_pipeline import LightPipeline
 with Node(Home(pathlib.Path(sys.argv[1])), 0, pipeline=LightPipeline()) as node:
     print("port", node.port, flush=True)
@@ -33,7 +33,9 @@ def test_a_second_node_on_one_home_is_refused_until_the_first_stops(clinic):
     with clinic.serving(), pytest.raises(InputError, match="already running"):
         Node(clinic.home, 0, pipeline=LightPipeline()).__enter__()
     with clinic.serving():
+        assert is_running(clinic.home)
         clinic.send(scan("ct", slices=1))
+    assert not is_running(clinic.home)
 
 
 def test_a_port_in_use_is_named_and_leaves_nothing_running(clinic):
@@ -45,8 +47,8 @@ def test_a_port_in_use_is_named_and_leaves_nothing_running(clinic):
 
 def test_a_logged_fault_does_not_quote_what_may_be_a_name():
     code = """
-import logging, node.logs
-node.logs.start_logging()
+import logging, node.monitoring.logs
+node.monitoring.logs.start_logging(as_json=False)
 for error in (ValueError("Doe" + "^Jane"), OSError("No space left")):
     logging.error("A step failed.", exc_info=error)
 """
@@ -86,7 +88,7 @@ def test_kill_9_at_any_stage_loses_nothing_and_each_delivery_has_one_set_of_uids
             children = psutil.Process(process.pid).children()
             stage(int(port), process)
             process.kill()
-        until(lambda children=children: not any(map(is_running, children)))
+        until(lambda children=children: not any(map(is_alive, children)))
         assert clinic.instance_count() >= 45 - len(unsent)
 
     clinic.serve()
@@ -97,7 +99,7 @@ def test_kill_9_at_any_stage_loses_nothing_and_each_delivery_has_one_set_of_uids
     assert len(tps.offered) > 45
 
 
-def is_running(process):
+def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -146,6 +146,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("ae_title", "host", name="uq_sources_ae_title_host"),
     )
     op.create_table(
+        "users",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_users"),
+        sa.UniqueConstraint("name", name="uq_users_name"),
+    )
+    op.create_table(
         "volumes",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("patient_id", sa.Text(), nullable=False),
@@ -172,6 +182,7 @@ def upgrade() -> None:
         sa.Column("message", sa.Text(), nullable=False),
         sa.Column("case_id", sa.Integer(), nullable=True),
         sa.Column("raised_at", sa.DateTime(), nullable=False),
+        sa.Column("announced_at", sa.DateTime(), nullable=True),
         sa.Column("acknowledged_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name="fk_alerts_case_id"),
         sa.PrimaryKeyConstraint("id", name="pk_alerts"),
