@@ -96,6 +96,7 @@ def _plan(selection: Selection, model_name: str, roles: Sequence[Role], served: 
             explanation(
                 volume,
                 exclusions[volume.number] or _inclusion(selection, volume, inputs),
+                candidate=not exclusions[volume.number],
                 used=volume in inputs.values(),
             )
             for volume in selection.volumes
@@ -128,7 +129,7 @@ def _plan(selection: Selection, model_name: str, roles: Sequence[Role], served: 
     return plan
 
 
-def explanation(volume: ReceivedVolume, reason: str, *, used: bool) -> dict[str, object]:
+def explanation(volume: ReceivedVolume, reason: str, *, candidate: bool, used: bool) -> dict[str, object]:
     acquired_at = volume.stack.info.acquired_at
     return {
         "volume": volume.number,
@@ -137,6 +138,7 @@ def explanation(volume: ReceivedVolume, reason: str, *, used: bool) -> dict[str,
         "role_reason": volume.stack.role_reason,
         "acquired_at": acquired_at.isoformat(timespec="seconds") if acquired_at else None,
         "slices": volume.slice_count,
+        "candidate": candidate,
         "used": used,
         "reason": reason,
         "series_uid": volume.stack.info.series_uid,

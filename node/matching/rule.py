@@ -3,12 +3,16 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from conversion.terms import Product
 from node.validation import Name
 
-Names = Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(dict.fromkeys(names)))]
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
 
 
 class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

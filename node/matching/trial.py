@@ -48,7 +48,10 @@ def _outcomes(rule: Rule, models: ModelRoles, volumes: Sequence[ReceivedVolume])
         state = STATE_OF_PHASE[plan.phase]
         yield {"patient_id": patient_id, "state": state, "reason": plan.reason, "series": plan.explanations}
     if not found:
-        series = [explanation(one, why_no_case(rule, models, one) or "", used=False) for one in volumes]
+        series = [
+            explanation(one, why_no_case(rule, models, one) or "", candidate=False, used=False)
+            for one in volumes
+        ]
         yield {"patient_id": patient_id, "state": None, "reason": "No series opens a case.", "series": series}
 
 

@@ -24,6 +24,7 @@ def test_a_repeat_holds_the_case_until_someone_chooses_and_a_later_one_holds_it_
     rest, repeat = scan(*DENSITY_ROLES), scan(*MR_ROLES[:2])
     desk.store([*rest, *repeat])
     assert "2 volumes could be mr_dixon_water" in rhonode("case", "show", 1).out
+    assert sum(line["candidate"] and not line["used"] for line in desk.case()["series"]) == 4
     assert "is queued" in rhonode("case", "choose", 1, "--series", *uids(repeat), "--by", "physicist").out
     assert used(desk) == {*uids(repeat), *uids(rest)[:2], uids(rest)[4]}
     assert desk.case()["history"][0]["by"] == "physicist"

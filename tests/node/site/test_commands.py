@@ -104,10 +104,10 @@ def test_rules_survive_export_and_import(desk, rhonode, tmp_path):
 
 def test_an_import_with_one_faulty_rule_adds_none(desk, rhonode, tmp_path):
     rules = (
-        f'[[rule]]\nname = "{name}"\nproduct = "sct"\nsend_to = ["{name}"]\n' for name in ("tps", "absent")
+        f'[[rule]]\nname = "{name}"\nproduct = "sct"\nsend_to = "{name}"\n' for name in ("tps", "absent")
     )
     (tmp_path / "rules.toml").write_text("".join(rules))
-    rhonode("rule", "import", tmp_path / "rules.toml", expect=2)
+    assert "no destination named 'absent'" in rhonode("rule", "import", tmp_path / "rules.toml", expect=2).err
     assert listed(rhonode, "rule") == []
 
 
