@@ -1,7 +1,6 @@
-"""From the scanners, through a running node, to the planning system."""
+"""The demo's patients, from the scanners to the planning system."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,25 +13,13 @@ from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
 from db.states import CaseState
 from models.simulation.patient import SimulatedPatient, simulate_patient
-from models.simulation.scanner import write_phantom, write_scans
-from node.cases.views import describe_case, node_status
-from node.demo import site
-from node.demo.peers import LOOPBACK, send_as_scanner, stand_in_tps
-from node.home import Home
+from models.simulation.tissue_map import Tissue
+from node.demo.clinic import Clinic, Narrate
 from node.pipeline.summary import REPORT_PDF, load_summary
-from node.server import Node
-from node.site.destinations import DimseEndpoint
 
-Narrate = Callable[[str, str], None]
-"""Takes the name of a step that has just ended, and what it did."""
-
-# The simulated model was trained on seeds from 1000 up.
-_SEED = 1
-_ROLES = (Role.MR_T2, Role.MR_DIXON_WATER, Role.MR_DIXON_FAT, Role.MR_STIR, Role.CT_LOW, Role.CT_HIGH)
+_DENSITY_ROLES = (Role.MR_DIXON_WATER, Role.MR_DIXON_FAT, Role.MR_STIR, Role.CT_LOW, Role.CT_HIGH)
 _PRODUCT_NAMES = {Product.DENSITY: "Density", Product.SCT: "Synthetic CT"}
-_STOPPED = (CaseState.HELD, CaseState.FAILED, CaseState.REJECTED)
-_POLL_S = 0.2
-_PATIENCE_S = 600.0
+_LEFT_HIP_MM = (88.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -45,60 +32,53 @@ class Journey:
     reports: dict[Product, bytes]
 
 
-def make_journey(folder: Path, narrate: Narrate, progress: Progress) -> Journey:
-    """Leaves the folders `node`, `phantom`, `patient` and `tps` in `folder`."""
-    home = site.make_home(folder / "node")
-    # The node starts first, so that its worker loads while the rest is made ready.
-    with stand_in_tps(folder / "tps") as tps, Node(home, 0) as node:
-        progress("calibrating", 0)
-        insert_count = site.calibrate(home, write_phantom(folder / "phantom"))
-        narrate("Calibrate", f"a twin-beam CT, on a phantom with {insert_count} inserts")
-        site.connect(home, tps)
-        narrate("Commission", "approved the calibration and two models, added two rules")
+def make_journey(clinic: Clinic, narrate: Narrate, progress: Progress) -> Journey:
+    """A patient whose results pass every check. The sCT model was trained on other seeds."""
+    patient, patient_id = simulate_patient(1), "CLEAN"
+    scans = _scan(patient, (Role.MR_T2, *_DENSITY_ROLES), progress)
+    narrate("Scan", "a pelvis: twin-beam CT; Dixon, STIR and T2 MR")
+    progress("sending", 0)
+    slice_count = clinic.send(patient_id, scans)
+    narrate("Send", f"{slice_count} slices to {clinic.address}")
 
-        patient, scans = simulate_patient(_SEED), {}
-        for done, role in enumerate(_ROLES):
-            progress("scanning", done / len(_ROLES))
-            scans[role] = patient.scan(role)
-        paths = [path for series in write_scans(scans, folder / "patient").values() for path in series]
-        narrate("Scan", "a pelvis: twin-beam CT, and Dixon, STIR and T2 in another frame")
-
-        progress("sending", 0)
-        send_as_scanner(paths, DimseEndpoint(ae_title=node.dicom.ae_title, host=LOOPBACK, port=node.port))
-        narrate("Send", f"{len(paths)} slices in {len(scans)} series to {LOOPBACK}:{node.port}")
-        reports = _await_deliveries(home, narrate, progress)
-
-    received = _read_maps(folder / "tps", home)
-    narrate("Receive", f"the planning system holds {len(find_files([folder / 'tps']))} files")
-    return Journey(patient, scans, received, reports)
+    reports = {}
+    for case in clinic.settled_cases(patient_id, list(Product), progress):
+        product = Product(case["product"])
+        if case["state"] != CaseState.DELIVERED:
+            raise InputError(
+                f"The demo's {product} case is {case['state']}: {case['reason']} "
+                "Run the demo with --keep to save the node's folder for a closer look."
+            )
+        result_folder = Path(case["results"][-1]["folder"])
+        reports[product] = (result_folder / REPORT_PDF).read_bytes()
+        narrate(_PRODUCT_NAMES[product], f"{load_summary(result_folder).verdict.lower()}, delivered")
+    narrate("Receive", f"the planning system holds {len(find_files([clinic.tps_folder]))} files")
+    return Journey(patient, scans, _read_maps(clinic), reports)
 
 
-def _await_deliveries(home: Home, narrate: Narrate, progress: Progress) -> dict[Product, bytes]:
-    reports: dict[Product, bytes] = {}
-    deadline = time.monotonic() + _PATIENCE_S
-    while len(reports) < len(site.MODELS):
-        time.sleep(_POLL_S)
-        for case in (describe_case(home, listed["id"]) for listed in node_status(home)["cases"]):
-            product, state = Product(case["product"]), case["state"]
-            if state in _STOPPED or (state != CaseState.DELIVERED and time.monotonic() > deadline):
-                raise InputError(
-                    f"The demo's {product} case is {state}: {case['reason']} "
-                    "Run it with --keep to look into it."
-                )
-            if state == CaseState.RUNNING:
-                progress(f"{product}: {case['stage']}", case["stage_done"] or 0)
-            elif state == CaseState.DELIVERED and product not in reports:
-                result_folder = Path(case["results"][-1]["folder"])
-                reports[product] = (result_folder / REPORT_PDF).read_bytes()
-                narrate(_PRODUCT_NAMES[product], f"{load_summary(result_folder).verdict.lower()}, delivered")
-    return reports
+def send_patient_with_implant(clinic: Clinic, narrate: Narrate, progress: Progress) -> None:
+    """A patient whom the node must hold, so that the console has a decision to offer."""
+    patient = simulate_patient(2, shape=(24, 192, 256)).planted(Tissue.TITANIUM, _LEFT_HIP_MM, 12)
+    clinic.send("IMPLANT", _scan(patient, _DENSITY_ROLES, progress))
+    (case,) = clinic.settled_cases("IMPLANT", [Product.DENSITY], progress)
+    narrate("Next patient", f"has titanium in one hip: case {case['id']} is {case['state']}")
 
 
-def _read_maps(folder: Path, home: Home) -> dict[Quantity, Volume]:
+def _scan(patient: SimulatedPatient, roles: Sequence[Role], progress: Progress) -> dict[Role, Volume]:
+    scans: dict[Role, Volume] = {}
+    for role in roles:
+        progress("scanning", len(scans) / len(roles))
+        scans[role] = patient.scan(role)
+    return scans
+
+
+def _read_maps(clinic: Clinic) -> dict[Quantity, Volume]:
     """As a planning system does, tell the quantities apart by their device names."""
     quantities = {identity.device: quantity for quantity, identity in MAP_IDENTITIES.items()}
+    stacks = find_stacks([clinic.tps_folder], clinic.home.patterns)
     maps = {}
-    for stack in sorted(find_stacks([folder], home.patterns), key=lambda stack: len(stack.slices)):
+    # If a busy machine stalled the scanner, a shorter version came first.
+    for stack in sorted(stacks, key=lambda stack: len(stack.slices)):
         quantity, stored = quantities[stack.info.scanner.model], load_volume(stack)
         maps[quantity] = Volume(stored.voxels * quantity.slope + quantity.intercept, stored.grid)
     return maps

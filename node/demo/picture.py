@@ -52,7 +52,7 @@ def draw_picture(
         )
         for panels, (quantity, row) in zip(figure.subplots(len(_ROWS), 4), _ROWS.items(), strict=True):
             _draw_row(panels, row, scans[row.sent], comparisons[quantity])
-        figure.savefig(path, dpi=110)
+        figure.savefig(path, dpi=110, bbox_inches="tight", pad_inches=0.25)
 
 
 def _draw_row(panels: NDArray[Any], row: _Row, scan: Volume, comparison: Comparison) -> None:

@@ -1,15 +1,22 @@
 """How far the received maps lie from the simulation's truth."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conversion.body import ct_body
+from conversion.calibration.documents import shipped_curves
+from conversion.protons.beam import Beam
+from conversion.protons.comparison import compare_ranges
+from conversion.protons.medium import Medium
 from conversion.terms import Quantity
 from conversion.volume import Volume
 from node.demo.journey import Journey
 
+BEAM = Beam()
 # Ranges of true HU.
 TISSUES = {
     "Fat": (-150, -30),
@@ -50,3 +57,18 @@ def compare(journey: Journey) -> dict[Quantity, Comparison]:
         Quantity.SPR: Comparison(received[Quantity.SPR], patient.spr, patient.hu, patient.body),
         Quantity.SCT: Comparison(received[Quantity.SCT], true_sct, true_sct, ct_body(true_sct)),
     }
+
+
+def range_errors_mm(comparisons: Mapping[Quantity, Comparison]) -> dict[Quantity, float]:
+    """The mean absolute error over `BEAM`'s spots. The sCT and its truth pass through the same HU curve."""
+    media: dict[Quantity, Callable[[Volume], Medium]] = {
+        Quantity.SPR: Medium.from_spr,
+        Quantity.SCT: partial(Medium.from_hu, curve=shipped_curves()["reference-120kvp"]),
+    }
+    errors_mm = {}
+    for quantity, medium in media.items():
+        ranges = compare_ranges(
+            medium(comparisons[quantity].received), medium(comparisons[quantity].truth), BEAM
+        )
+        errors_mm[quantity] = float(np.nanmean(np.abs(ranges.error_mm)))
+    return errors_mm

@@ -1,5 +1,6 @@
 """Commissions the demo's node, by the steps that a physicist would take."""
 
+import secrets
 from pathlib import Path
 
 from conversion.calibration.dual_energy import fit_dual_energy
@@ -9,6 +10,8 @@ from conversion.dicom.folders import find_stacks
 from conversion.terms import Product
 from node.commissioning.calibrations import approve_calibration, store_calibration
 from node.commissioning.models import approve_model
+from node.console.roles import UserRole
+from node.console.users import add_user
 from node.demo.peers import LOOPBACK, SCANNER_TITLE
 from node.home import Home
 from node.records import Signature
@@ -51,3 +54,10 @@ def connect(home: Home, tps: DimseEndpoint) -> None:
     for product, model in MODELS.items():
         approve_model(home, model, _SIGNATURE)
         add_rule(home, {"name": product, "product": product, "model": model, "send_to": ["tps"]}, _SIGNATURE)
+
+
+def add_console_user(home: Home) -> tuple[str, str]:
+    """Returns the name and a new password."""
+    password = secrets.token_urlsafe(12)
+    add_user(home, _SIGNATURE.by, UserRole.ADMIN, password, _SIGNATURE)
+    return _SIGNATURE.by, password
