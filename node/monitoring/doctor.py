@@ -96,8 +96,8 @@ def _ports(home: Home) -> Iterator[Finding]:
     else:
         yield Finding(Grade.WARNING, "node", "The node is not running. Start it with `rhonode serve`.")
         for setting, address in (("dicom", settings.dicom), ("console", settings.console)):
-            free = f"{address.host} port {address.port} is free."
-            yield attempted(f"{setting} port", partial(_try_port, address.host, address.port, setting), free)
+            free = f"{setting}.port, {address.port}, is free on {address.host}."
+            yield attempted("port", partial(_try_port, address.host, address.port, setting), free)
     protocol = "HTTPS" if settings.console.certificate_file else "plain HTTP"
     yield attempted("console", partial(tls_files, home), f"It speaks {protocol} on {settings.console.host}.")
 

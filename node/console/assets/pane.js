@@ -1,6 +1,6 @@
 // One of the viewer's three planes. `view` is the state that they share.
 
-import { painted, tinted } from "./planes.js";
+import { overlayPalette, painted } from "./planes.js";
 
 const WHEEL_PIXELS_PER_SLICE = 40;
 const SLICES_PER_KEY = { ArrowUp: 1, ArrowDown: -1, PageUp: 10, PageDown: -10 };
@@ -13,7 +13,6 @@ export class Pane {
   #zoom = 1;
   #pan = [0, 0];
   #wheel = 0;
-  #loading = false;
   #shown = null;
   #pictures = { key: "", canvases: [] };
 
@@ -39,8 +38,8 @@ export class Pane {
   async update() {
     this.slider.value = this.#wanted.index;
     if (this.#wanted.key === this.#shown?.key) this.#draw();
-    if (this.#loading) return;
-    this.#loading = true;
+    if (this.element.ariaBusy === "true") return;
+    this.element.ariaBusy = "true";
     try {
       while (this.#wanted.key !== this.#shown?.key) {
         const wanted = this.#wanted;
@@ -55,7 +54,7 @@ export class Pane {
       this.#draw();
       this.view.onFailure(error);
     } finally {
-      this.#loading = false;
+      this.element.ariaBusy = "false";
     }
   }
 
@@ -98,7 +97,7 @@ export class Pane {
       const [across, down] = this.spacing.map((spacing) => spacing / (10 + 70 * mix));
       const onBlack = (column, row) => (Math.floor(column * across) + Math.floor(row * down)) % 2 === 1;
       const canvases = layers.map((layer, isOverlay) => {
-        const palette = isOverlay && mode === "blend" ? tinted(layer) : layer.palette;
+        const palette = isOverlay ? overlayPalette(layer, mode) : layer.palette;
         const shows = isOverlay && mode === "checkerboard" ? onBlack : undefined;
         return painted(values[isOverlay], this.size[0], layer, palette, noData, shows);
       });

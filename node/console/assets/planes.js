@@ -38,9 +38,9 @@ export async function fetched(address) {
 }
 
 /** Grey over grey cannot be told apart, so a blended grey overlay turns amber. */
-export function tinted(layer) {
-  const isGrey = ["gray", "bone"].includes(layer.colours);
-  return isGrey ? layer.palette.map((_, level) => AMBER.map((share) => Math.round(share * level))) : layer.palette;
+export function overlayPalette(layer, mode) {
+  const isTinted = mode === "blend" && ["gray", "bone"].includes(layer.colours);
+  return isTinted ? layer.palette.map((_, level) => AMBER.map((share) => Math.round(share * level))) : layer.palette;
 }
 
 /** The opaque pixel for each stored value. */

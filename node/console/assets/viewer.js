@@ -1,7 +1,7 @@
 // The viewer's controls, and the state that its panes share.
 
 import { Pane } from "./pane.js";
-import { Planes, fetched } from "./planes.js";
+import { Planes, fetched, overlayPalette } from "./planes.js";
 
 const root = document.querySelector(".viewer");
 const part = (name) => root.querySelector(`[data-part=${name}]`);
@@ -12,6 +12,11 @@ function showFailure(error) {
 
 function press(group, value) {
   for (const button of group.children) button.ariaPressed = button.value === value;
+}
+
+function drawBar(canvas, palette) {
+  const colours = new Uint8ClampedArray(palette.flatMap((colour) => [...colour, 255]));
+  canvas.getContext("2d").putImageData(new ImageData(colours, palette.length), 0, 0);
 }
 
 class View {
@@ -82,16 +87,25 @@ class View {
     press(part("images"), name);
     press(part("modes"), this.mode);
     part("failure").hidden = true;
-    part("fusion").hidden = !this.overlay;
 
     const preset = Object.keys(windows).find((title) => String(windows[title]) === String(window));
     part("presets").replaceChildren(...[...Object.keys(windows), ...(preset ? [] : ["Custom"])].map((title) => new Option(title)));
     part("presets").value = preset ?? "Custom";
     [part("low").value, part("high").value] = window.map((value) => Number(value.toFixed(decimals)));
     part("unit").textContent = unit;
-    const bar = new ImageData(new Uint8ClampedArray(palette.flatMap((colour) => [...colour, 255])), palette.length);
-    part("bar").getContext("2d").putImageData(bar, 0, 0);
+    drawBar(part("bar"), palette);
+    this.#showLegend();
     this.moveTo(this.cursor);
+  }
+
+  #showLegend() {
+    part("legend").hidden = part("fusion").hidden = !this.overlay;
+    if (!this.overlay) return;
+    const { title, window, decimals, unit } = this.overlay;
+    const [start, bar, end] = part("legend").children;
+    const [low, high] = window.map((value) => Number(value.toFixed(decimals)));
+    [start.textContent, end.textContent] = [`${title} ${low}`, `${high} ${unit}`];
+    drawBar(bar, overlayPalette(this.overlay, this.mode));
   }
 
   #listen() {

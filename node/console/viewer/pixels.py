@@ -79,7 +79,7 @@ def _input_from_result(result: Result, role: Role) -> Registration | None:
     if role.is_mr:
         return next(found for roles, found in result.registrations.items() if role in roles)
     # This module imports torch, which no other layer needs.
-    from conversion.registration.deformable import inverted
+    from conversion.registration.algebra import inverted
 
     (mr_from_ct,) = result.registrations.values()
     return inverted(mr_from_ct, result.summary.grid)

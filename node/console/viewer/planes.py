@@ -76,6 +76,7 @@ def plane_grid(grid: Grid, orientation: Orientation, index: int) -> Grid:
 
 def _checked_axes(grid: Grid, orientation: Orientation, index: int) -> Axes:
     axes = AXES[orientation]
-    if not 0 <= index < (count := grid.shape[::-1][axes.through]):
+    count = grid.shape[::-1][axes.through]
+    if not 0 <= index < count:
         raise InputError(f"There is no {orientation} plane {index}. They run from 0 to {count - 1}.")
     return axes
