@@ -39,14 +39,13 @@ def train_model(
     start: Annotated[
         str | None, typer.Option("--from", help="Fine-tune this model: a name or folder.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, help="How long to train.")] = 20_000,
+    steps: Annotated[int, typer.Option(min=1, help="How long to train.")] = 5000,
     calibration: CurveName = None,
     anatomy: Annotated[str, typer.Option(help="The anatomy in scope, in words, for the card.")] = "",
     body_part: Annotated[
         list[str] | None, typer.Option(help="A BodyPartExamined in scope, besides those in the data.")
     ] = None,
     source: Annotated[str, typer.Option(help="Where the data came from, for the card.")] = "",
-    simulated: Annotated[bool, typer.Option("--simulated", help="The patients are not real.")] = False,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Train an sCT model on your own MR and CT. After an interruption, the same command resumes."""
@@ -67,7 +66,6 @@ def train_model(
         anatomy=anatomy,
         body_parts=tuple(body_part or ()),
         source=source,
-        simulated=simulated,
     )
     with progress_bar() as progress:
         progress("reading headers", 0)

@@ -16,6 +16,9 @@ from models.sct.settings import COVERAGE, COVERAGE_SIGMAS, SctSettings
 from models.sct.training.muon import Muon
 from models.sct.training.patches import Patches, PatchShape
 
+# How many patches make a step, and their side in pixels.
+UNET_PATCHES = {Architecture.SMALL: (16, 80), Architecture.LARGE: (24, 160)}
+
 
 class Learner(ABC):
     """`realign_at` are the shares of the run at which the pairs are tightened."""
@@ -49,8 +52,7 @@ class UNetLearner(Learner):
     def __init__(self, network: unet.UNet, architecture: Architecture) -> None:
         self.network = self._unet = network
         self.modules = nn.ModuleList([network])
-        count, pixels = (16, 80) if architecture is Architecture.SMALL else (24, 160)
-        self.patch_shape = PatchShape(count, pixels, unet.CONTEXT_SLICES, 1)
+        self.patch_shape = PatchShape(*UNET_PATCHES[architecture], unet.CONTEXT_SLICES, 1)
         kernels = {p: None for p in network.parameters() if p.ndim == 4 and p is not network.head.weight}
         rest = [parameter for parameter in network.parameters() if parameter not in kernels]
         self.optimisers = [Muon(kernels, rate=0.015), torch.optim.Adam(rest, 2e-3, (0.9, 0.99), fused=True)]

@@ -3,18 +3,16 @@
 import time
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from conversion.errors import InputError
 from conversion.progress import Progress
 from conversion.terms import Quantity
 from models.sct.inference import predict_prepared
 from models.sct.pairs import Pair
 from models.sct.settings import SctSettings
+from models.sct.training.checkpoint import Checkpoint
 from models.sct.training.learners import Learner
 from models.sct.training.patches import PatchSampler
 from models.sct.training.realignment import realigned
@@ -24,52 +22,13 @@ _SAVE_EVERY_S = 60.0
 _FIRST_REALIGNMENT_STEP = 200
 
 
-@dataclass
-class Checkpoint:
-    """A run's state in one file. `run` describes the run: no other may resume from it."""
-
-    path: Path
-    run: str
-
-    def __post_init__(self) -> None:
-        if (
-            self.path.exists()
-            and torch.load(self.path, "cpu", weights_only=True, mmap=True)["run"] != self.run
-        ):
-            raise InputError(
-                f"{self.path.parent} holds an unfinished run with other patients or options. "
-                "Repeat the command that began it, or choose another folder."
-            )
-
-    def save(self, learner: Learner, step: int, guide: dict[str, Tensor], cpu_s: float) -> None:
-        state = {
-            "run": self.run,
-            "modules": learner.modules.state_dict(),
-            "optimisers": [optimiser.state_dict() for optimiser in learner.optimisers],
-            "position": (step, guide, cpu_s),
-        }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(state, partial := self.path.with_suffix(".partial"))
-        partial.replace(self.path)
-
-    def restore(self, learner: Learner) -> tuple[int, dict[str, Tensor], float]:
-        """The next step, the weights that last guided a realignment, and the CPU time spent."""
-        if not self.path.exists():
-            return 0, {}, 0.0
-        state = torch.load(self.path, "cpu", weights_only=True)
-        learner.modules.load_state_dict(state["modules"])
-        for optimiser, saved in zip(learner.optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
-        step, guide, cpu_s = state["position"]
-        return step, guide, cpu_s
-
-
 def fit(
     learner: Learner,
     pairs: Sequence[Pair],
     settings: SctSettings,
     *,
     steps: int,
+    rate: float,
     checkpoint: Checkpoint,
     progress: Progress,
 ) -> float:
@@ -87,7 +46,7 @@ def fit(
             sampler = _sampler(learner, pairs, settings, guide, progress)
         # pix2pix's dropout draws from torch's own generator.
         torch.manual_seed(step)
-        latest_hu = learner.learn(sampler.draw(step), learner.rate_factor((step + 0.5) / steps))
+        latest_hu = learner.learn(sampler.draw(step), rate * learner.rate_factor((step + 0.5) / steps))
         error_hu = latest_hu if error_hu is None else 0.98 * error_hu + 0.02 * latest_hu
         if time.monotonic() - saved_s >= _SAVE_EVERY_S or step + 1 == steps:
             checkpoint.save(learner, step + 1, guide, time.process_time() - started_s)

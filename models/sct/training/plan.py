@@ -37,7 +37,6 @@ class Plan:
     anatomy: str = ""
     body_parts: tuple[str, ...] = ()
     source: str = ""
-    simulated: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -57,8 +56,10 @@ class Plan:
                 )
 
     def roles_among(self, stacks: Sequence[Stack]) -> tuple[Role, ...]:
-        if self.roles or self.start:
-            return self.roles or (self.start.card.roles if self.start else ())
+        if self.roles:
+            return self.roles
+        if self.start:
+            return self.start.card.roles
         found = sorted({stack.role for stack in stacks if stack.role and stack.role.is_mr})
         if len(found) != 1:
             raise InputError(
@@ -69,7 +70,7 @@ class Plan:
 
     def settings_for(self, training: Cohort) -> SctSettings:
         if self.start:
-            kept = {"architecture", "widths", "pixel_mm", "slice_mm", "mr_quantiles", "dropout_samples"}
+            kept = {"architecture", "widths", "pixel_mm", "slice_mm", "mr_quantiles", "seen_series"}
             return SctSettings(**SctSettings.from_card(self.start.card).model_dump(include=kept))
         spacings_mm = [axial_spacing_mm(next(iter(scans.mr.values())).grid) for scans in training.patients]
         x_mm, y_mm, z_mm = np.median(spacings_mm, axis=0).round(3).tolist()

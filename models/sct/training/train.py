@@ -26,13 +26,17 @@ from models.sct.paper.preprocessing import body_quantiles, matched
 from models.sct.scope import scope_of
 from models.sct.settings import SctSettings
 from models.sct.training.calibration import calibrate_error, calibrate_range
+from models.sct.training.checkpoint import Checkpoint
 from models.sct.training.learners import learner_for
-from models.sct.training.loop import Checkpoint, fit
+from models.sct.training.loop import fit
 from models.sct.training.plan import Plan, split_patients
+from models.simulation.scanner import MANUFACTURER as SIMULATOR
 
 CHECKPOINT_FILE = "unfinished.pt"
 # Enough for the mean that the card reports.
 _VALIDATION_SAMPLES = 5
+# As a share of the usual learning rate, which would erase what the first model knew.
+_FINE_TUNING_RATE = 0.3
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,10 @@ def train_sct(
     torch.manual_seed(0)
     network = load_network(plan.start) if plan.start else build_network(settings, len(roles))
     learner = learner_for(network, settings, len(roles))
-    cpu_s = fit(learner, training, settings, steps=plan.steps, checkpoint=checkpoint, progress=progress)
+    rate = _FINE_TUNING_RATE if plan.start else 1.0
+    cpu_s = fit(
+        learner, training, settings, steps=plan.steps, rate=rate, checkpoint=checkpoint, progress=progress
+    )
 
     settings, figures = _validated(network, settings, training, validation, plan.curve, progress)
     figures |= {"training steps": plan.steps, "training CPU time (s)": cpu_s}
@@ -121,7 +128,7 @@ def _validated(
     update = {
         "range_error": calibrate_range(validation, predictions, curve) if predicts_error and curve else None,
         "appearance": appearance_bounds(appearances),
-        "seen_series": tuple(sorted(pair.scans.digest for pair in everyone)),
+        "seen_series": tuple(sorted({*settings.seen_series, *(pair.scans.digest for pair in everyone)})),
     }
     figures = {f"validation {name}": value for name, value in mean_figures(patients).items()}
     return settings.model_copy(update=update), figures
@@ -140,7 +147,8 @@ def _card(
         (f"{info.scanner.manufacturer} {info.scanner.model}".strip() or "unknown scanner", info.kvp)
         for info in cts
     ).most_common()
-    kind = "simulated" if plan.simulated else "real"
+    simulated = any(info.scanner.manufacturer == SIMULATOR for info in cts)
+    kind = "simulated" if simulated else "real"
     sentences = [
         f"MR and CT of {len(training)} {kind} patients; calibrated on {len(validation)} others.",
         plan.source,
@@ -153,7 +161,7 @@ def _card(
         architecture=settings.architecture,
         roles=roles,
         trained_on=" ".join(filter(None, sentences)),
-        simulated=plan.simulated,
+        simulated=simulated,
         scope=scope_of(stacks, anatomy=plan.anatomy, body_parts=plan.body_parts),
         imitated_ct="; ".join(
             f"{scanner}, {f'{kvp:g}' if kvp else 'unknown'} kVp ({count} of {len(cts)} patients)"

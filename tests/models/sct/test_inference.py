@@ -7,17 +7,22 @@ import pytest
 import torch
 from scipy import ndimage
 
+from conversion.calibration.documents import shipped_curves
 from conversion.dicom.folders import find_stacks, read_image
 from conversion.dicom.patterns import load_patterns
 from conversion.dicom.pixels import load_volume
 from conversion.errors import InputError
 from conversion.grid import AXIAL
 from conversion.masks import shrunk
+from conversion.protons.beam import Beam
+from conversion.protons.medium import Medium
+from conversion.protons.ranges import spot_ranges
 from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
 from models.bundle import SHIPPED_MODELS, open_bundle
 from models.sct.architectures import WIDTHS, Architecture
 from models.sct.inference import predict_sct
+from models.sct.range_uncertainty import range_sigma_mm
 from models.sct.scope import check_scope
 from models.sct.unet import UNet
 from models.simulation.patient import simulate_patient
@@ -75,6 +80,16 @@ def test_bone_is_less_certain_than_muscle(prediction):
     assert np.median(sigma_hu[hu > 250]) > 3 * np.median(sigma_hu[(hu > 0) & (hu < 80)]) > 0
 
 
+def test_range_is_less_certain_through_the_femur(prediction):
+    sct = Medium.from_hu(prediction.maps[Quantity.SCT], shipped_curves()[LIMB.card.hu_curve])
+    ranges = spot_ranges(sct, Beam())
+    sigma_mm = range_sigma_mm(LIMB, prediction, ranges, sct)
+    densest_hu = ranges.profiles(ranges.rays.sample(sct.volume, outside=-1000)).max(axis=1)
+    assert 10 > np.median(sigma_mm[densest_hu > 500]) > np.median(sigma_mm[densest_hu < 100]) > 0.3
+    bare = LIMB.card.model_copy(update={"settings": LIMB.card.settings | {"range_error": None}})
+    assert range_sigma_mm(replace(LIMB, card=bare), prediction, ranges, sct) is None
+
+
 def test_a_processor_without_bfloat16_gives_the_same_image(thigh, monkeypatch):
     mixed = hu_of(thigh.slab(SLAB))
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
@@ -130,13 +145,7 @@ def test_slices_too_thick_are_out_of_scope(stack, prediction):
     assert "slice spacing (mm) is 10" in check_scope(LIMB, {Role.MR_T1: thick}, prediction).reason
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        "awkward-dicom/pelvis-t2-siemens/repeat-a",
-        "mr-ct-pairs/train/STS_008/ct",
-    ],
-)
+@pytest.mark.parametrize("path", ["awkward-dicom/pelvis-t2-siemens/repeat-a", "mr-ct-pairs/train/STS_008/ct"])
 def test_another_real_image_is_held_by_its_content(data, stack, path):
     assert not scope_by_content(stack, read_image(data / path)).passed
 

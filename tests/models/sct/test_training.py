@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from conversion.calibration.documents import shipped_curves
 from conversion.errors import InputError
 from conversion.masks import shrunk
 from conversion.protons.beam import Beam
@@ -15,10 +16,12 @@ from models.bundle import SHIPPED_MODELS, open_bundle
 from models.sct.architectures import WIDTHS, Architecture
 from models.sct.evaluation.evaluate import evaluate_sct
 from models.sct.evaluation.metrics import all_water, bulk_density, score
+from models.sct.evaluation.ranges import Field, interval_figures
 from models.sct.inference import SctPrediction, predict_sct
 from models.sct.pairs import Pair, align_pair, find_cohort
 from models.sct.training import loop
-from models.sct.training.calibration import calibrate_error
+from models.sct.training.calibration import calibrate_error, calibrate_range
+from models.sct.training.learners import UNET_PATCHES
 from models.sct.training.patches import PatchSampler, PatchShape, trusted_voxels
 from models.sct.training.plan import Plan, split_patients
 from models.sct.training.realignment import realigned
@@ -31,6 +34,7 @@ DIXON = (Role.MR_DIXON_WATER, Role.MR_DIXON_FAT)
 @pytest.fixture(autouse=True)
 def narrow_networks(monkeypatch):
     monkeypatch.setitem(WIDTHS, Architecture.SMALL, (16, 16))
+    monkeypatch.setitem(UNET_PATCHES, Architecture.SMALL, (4, 32))
     monkeypatch.setitem(WIDTHS, Architecture.PIX2PIX, (8, 8, 8, 8, 8, 8))
 
 
@@ -48,7 +52,7 @@ def test_two_channels_are_learnt_and_described_on_the_card(tmp_path):
     stacks = write_limbs(tmp_path / "limbs", range(2), (*DIXON, Role.CT))
     with pytest.raises(InputError, match="holds mr_dixon_fat and mr_dixon_water"):
         train_sct(stacks, Plan(name="dixon", steps=1), tmp_path / "model")
-    bundle = train_sct(stacks, Plan(name="dixon", steps=80, roles=DIXON), tmp_path / "model").bundle
+    bundle = train_sct(stacks, Plan(name="dixon", steps=250, roles=DIXON), tmp_path / "model").bundle
     sct = predict_sct(bundle, {role: limb(role, 9) for role in DIXON}).maps[Quantity.SCT]
     body, true_hu = tissues(9) > 0, limb(Role.CT, 9).voxels
     assert abs(sct.voxels - true_hu)[body].mean() < 0.5 * abs(true_hu[body]).mean()
@@ -56,6 +60,7 @@ def test_two_channels_are_learnt_and_described_on_the_card(tmp_path):
     assert (card.roles, card.imitated_kvp, card.scope.field_strengths_t) == (DIXON, 120, (1.5,))
     assert "Simulated twin-beam CT, 120 kVp" in card.imitated_ct
     assert card.figures["validation soft tissue within 95% interval (%)"] == pytest.approx(95, abs=1)
+    assert card.simulated
     assert "LIMB" not in card.model_dump_json()
 
 
@@ -77,6 +82,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(stacks, tmp_path, monkey
     assert not (tmp_path / "resumed" / CHECKPOINT_FILE).exists()
     with pytest.raises(InputError, match="already holds a model"):
         train_sct(stacks, plan, tmp_path / "whole")
+
+
+def test_a_folder_that_cannot_hold_the_run_is_refused(stacks, tmp_path):
+    (tmp_path / CHECKPOINT_FILE).touch()
+    with pytest.raises(InputError, match="is damaged"):
+        train_sct(stacks, Plan(name="limb", steps=1), tmp_path)
+    with pytest.raises(InputError, match="cannot be written to"):
+        train_sct(stacks, Plan(name="limb", steps=1), tmp_path / CHECKPOINT_FILE / "model")
 
 
 def test_pix2pix_trains_and_says_that_its_spread_is_not_its_error(stacks, tmp_path):
@@ -149,6 +162,20 @@ def test_calibration_covers_bone_as_well_as_soft_tissue(pair):
     maps = {Quantity.SCT: Volume(sct_hu, GRID), Quantity.SCT_UNCERTAINTY: Volume(raw_hu, GRID)}
     error = calibrate_error([pair], [SctPrediction(maps, pair.mr)])
     assert error.gain * np.array([20, 100]) ** error.power == pytest.approx([20, 200], rel=0.06)
+
+
+def test_range_calibration_covers_the_error_that_it_meets_and_little_more(pair):
+    curve = shipped_curves()["reference-120kvp"]
+    sct_hu, sigma_hu = pair.ct_hu + 30 * pair.mr.body, np.where(pair.mr.body, 5, 0)
+    maps = {Quantity.SCT: Volume(sct_hu, GRID), Quantity.SCT_UNCERTAINTY: Volume(sigma_hu, GRID)}
+    prediction = SctPrediction(maps, pair.mr)
+    calibration = calibrate_range([pair], [prediction], curve)
+    field = Field.shot(pair, prediction, curve, Beam(gantry_deg=90))
+    assert np.nanmedian(field.comparison.error_mm) < 0, "the sCT is denser, and the CT is the reference"
+    whole, half = (
+        interval_figures([field.comparison], [share * field.sigma_mm(calibration)]) for share in (1, 0.5)
+    )
+    assert whole["spots within 95% interval (%)"] >= 90 > half["spots within 95% interval (%)"]
 
 
 def test_errors_are_ct_minus_sct_by_the_papers_regions(pair):

@@ -17,7 +17,7 @@ def test_a_model_of_simulated_pelvises_is_trained_evaluated_approved_and_routed(
     shutil.rmtree(pairs / "SIMULATED-13" / "ct")
 
     start = ("--from", "simulated-pelvis-t2", "--calibration", "reference-120kvp")
-    trained = rhonode("train", "sct", pairs, "--out", model, *start, "--steps", 20, "--simulated").out
+    trained = rhonode("train", "sct", pairs, "--out", model, *start, "--steps", 20).out
     assert "Dropped SIMULATED-13: No volume has the role ct" in trained
     assert "1 simulated patients" in trained
 
