@@ -10,4 +10,5 @@ class Provenance(BaseModel, frozen=True):
     model_name: str
     model_hash: str
     calibration: str = ""
+    imitated_kvp: float | None = None
     notes: tuple[str, ...] = ()

@@ -34,5 +34,5 @@ class CheckLimits(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         80, ge=0, description="How far from water the mean of an sCT may be, in any 3 cm of the body."
     )
     max_range_difference_mm: float = Field(
-        5, ge=0, description="How far range on an sCT may be from that on the CT, for 90% of spots."
+        5, ge=0, description="How far range on an sCT may be from that on the CT, for 95% of spots."
     )

@@ -57,12 +57,13 @@ def check_range(differences_mm: NDArray[np.float64], reference: str, limits: Che
     """A spot that misses either body is NaN."""
     if np.isnan(differences_mm).all():
         return Check(name="range", passed=False, reason=f"No beam crosses both the sCT and the {reference}.")
-    difference_mm = float(np.nanpercentile(abs(differences_mm), 90))
+    difference_mm, worst_mm = np.nanpercentile(abs(differences_mm), (95, 100)).tolist()
     return Check.at_most(
         "range",
         difference_mm,
         limits.max_range_difference_mm,
         unit="mm",
-        finding=f"For 90% of spots, range on the sCT is within {difference_mm:.1f} mm of the {reference}'s",
+        finding=f"Range is within {difference_mm:.1f} mm of the {reference}'s for 95% of spots, "
+        f"and {worst_mm:.1f} mm off at worst",
         advice="Look at the range map",
     )

@@ -49,7 +49,7 @@ def write_map(
     series.PatientPosition = sources[0].info.patient_position
     if format == ExportFormat.ENHANCED:
         return [write_enhanced(series, volume, quantity, folder)]
-    return write_classic(series, volume, quantity, folder, kvp=sources[0].info.kvp)
+    return write_classic(series, volume, quantity, folder, kvp=provenance.imitated_kvp or sources[0].info.kvp)
 
 
 def write_registration(

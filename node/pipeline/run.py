@@ -43,6 +43,7 @@ def run_pipeline(job: Job, progress: Progress = no_progress) -> Result:
             software_version=version("rhonode"),
             model_name=card.name,
             model_hash=job.model.hash,
+            imitated_kvp=card.imitated_kvp,
             calibration=", ".join(used.name for used in (job.calibration, job.hu_curve) if used),
             notes=(*job.notes, *resampled, *findings.notes, *([_SIMULATED] if card.simulated else [])),
         ),

@@ -23,6 +23,7 @@ from conversion.volume import Volume
 from models.bundle import SHIPPED_MODELS, open_bundle
 from models.density.inference import predict_density
 from models.sct.inference import predict_sct
+from models.sct.range_uncertainty import range_sigma_mm
 from models.sct.scope import check_scope
 from node.pipeline.alignment import mr_acquisitions, register_acquisitions
 from node.pipeline.findings import Findings
@@ -72,7 +73,8 @@ def make_sct(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Fi
         findings.notes.append(_NO_CURVE)
     else:
         ranges = spot_ranges(medium, beam)
-        findings.range_map = range_map(ranges, difference_mm=difference_mm)
+        sigma_mm = range_sigma_mm(job.model, prediction, ranges, medium)
+        findings.range_map = range_map(ranges, sigma_mm=sigma_mm, difference_mm=difference_mm)
     return findings
 
 

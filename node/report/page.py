@@ -44,14 +44,14 @@ def render_report(
         _write_inputs(page, summary)
         _write_making(page, summary)
         wanted_mm = _PICTURES_MM + (_RANGE_MM if summary.range_map else 0)
-        scale = min(max((_HEIGHT_MM - _MARGIN_MM - 16 - page.top_mm) / wanted_mm, 0.3), 1.15)
+        scale = min(max((_HEIGHT_MM - _MARGIN_MM - 20 - page.top_mm) / wanted_mm, 0.3), 1)
         page.heading("Images")
         page.top_mm += 3
         views = zip(
             page.panels(0.58 * _PICTURES_MM * scale), page.panels(0.32 * _PICTURES_MM * scale), strict=True
         )
         draw_anatomy(list(views), summary, volumes, maps, registrations)
-        page.top_mm += 6
+        page.top_mm += 10
         if beam := summary.range_map:
             page.heading(
                 f"{beam.energy_mev:g} MeV protons from the patient's right: beam's-eye view, head up"

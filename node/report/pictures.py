@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from conversion.grid import as_vector
+from conversion.protons.plots import draw_spot_map
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
 from conversion.terms import Product, Quantity, Role
@@ -37,6 +38,9 @@ _TITLES = {
     Quantity.SCT: "Synthetic CT (HU)",
     Quantity.SCT_UNCERTAINTY: "Synthetic CT, 1 SD (HU)",
 }
+_THICKNESS = "Water-equivalent thickness (mm)"
+_SIGMA = "Predicted range error, 1 SD (mm)"
+_DIFFERENCE = "CT minus sCT (mm)"
 # Skin, the border of fat and muscle, and bone.
 _CT_OUTLINES = {-400.0: "#39d0ff", -50.0: "#7ddc6b", 250.0: "#ffb000"}
 _MR_GREYS = colormaps["gray"].with_extremes(bad=(0.2, 0.3, 0.8, 0.3))
@@ -123,7 +127,15 @@ def _outline(axes: Axes, plane: Volume, colours: Mapping[float, str]) -> None:
     smooth = ndimage.uniform_filter(pixels.astype(np.float32), 3)
     for level, colour in colours.items():
         if min(pixels.shape) > 1 and smooth.min() < level < smooth.max():
-            axes.contour(smooth, [level], colors=colour, linewidths=0.4, extent=extent, origin="upper")
+            axes.contour(
+                smooth,
+                [level],
+                colors=colour,
+                linewidths=0.4,
+                linestyles="solid",
+                extent=extent,
+                origin="upper",
+            )
 
 
 def _show(axes: Axes, plane: Volume, low: float, high: float, colours: str | Colormap) -> AxesImage:
@@ -142,27 +154,21 @@ def _colour_bar(image: AxesImage, axes: Axes) -> None:
 
 
 def draw_range_map(panels: Sequence[Axes], range_map: RangeMap) -> None:
-    """Beam's-eye views of whichever figures the map has, in as many of the three panels."""
+    """Beam's-eye views of whichever figures the map has, in as many of the panels."""
     spots = range_map.spots
-    side = round(len(spots) ** 0.5)
-    figures: dict[str, tuple[list[float | None], str]] = {
-        "Range R80 (mm)": ([spot.r80_mm for spot in spots], "viridis"),
-        "Water-equivalent thickness (mm)": ([spot.wet_mm for spot in spots], "viridis"),
-        "Predicted error, 1 SD (mm)": ([spot.sigma_mm for spot in spots], "magma"),
-        "CT minus sCT (mm)": ([spot.difference_mm for spot in spots], "coolwarm"),
+    figures: dict[str, list[float | None]] = {
+        "R80 (mm); x has two peaks": [spot.r80_mm for spot in spots],
+        _THICKNESS: [spot.wet_mm for spot in spots],
+        _SIGMA: [spot.sigma_mm for spot in spots],
+        _DIFFERENCE: [spot.difference_mm for spot in spots],
     }
-    known = [(title, *figure) for title, figure in figures.items() if any(x is not None for x in figure[0])]
+    known = {title: values for title, values in figures.items() if set(values) != {None}}
     if len(known) > len(panels):
-        del known[1]
-    u_mm, v_mm = (
-        np.reshape([getattr(spot, axis) for spot in spots], (side, side)) for axis in ("u_mm", "v_mm")
-    )
-    for axes, (title, values, colours) in zip(panels, known, strict=False):
-        table = np.array(values, float).reshape(side, side)
-        reach = max(float(np.nanmax(abs(table))), 1)
-        limits = (-reach, reach) if colours == "coolwarm" else (None, None)
-        mesh = axes.pcolormesh(u_mm, v_mm, table, cmap=colours, vmin=limits[0], vmax=limits[1])
-        axes.set(title=title, aspect="equal", xticks=(-50, 0, 50), yticks=(-50, 0, 50), facecolor="#dddddd")
-        axes.figure.colorbar(mesh, cax=axes.inset_axes((1.05, 0, 0.06, 1)))
+        del known[_THICKNESS]
+    for axes, (title, values) in zip(panels, known.items(), strict=False):
+        colours = "magma" if title == _SIGMA else "viridis"
+        draw_spot_map(axes, np.array(values, float), title, colours=colours, signed=title == _DIFFERENCE)
+    doubtful = [(spot.u_mm, spot.v_mm) for spot in spots if spot.two_peaked and spot.r80_mm is not None]
+    panels[0].plot(*np.reshape(doubtful, (-1, 2)).T, "x", color="red", markersize=3)
     for axes in panels[len(known) :]:
         axes.remove()

@@ -1,0 +1,43 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from conversion.grid import Grid
+from conversion.volume import Volume
+
+GRIDS = st.builds(
+    Grid,
+    st.tuples(*[st.integers(4, 14)] * 3),
+    st.tuples(*[st.floats(0.5, 4)] * 3),
+    st.tuples(*[st.floats(-900, 900)] * 3),
+    st.tuples(*[st.floats(-2, 2)] * 3).map(
+        lambda turn: tuple(Rotation.from_rotvec(turn).as_matrix().ravel())
+    ),
+)
+
+
+def ramp(grid):
+    """A volume whose values tell where each voxel lies."""
+    indices = np.moveaxis(np.indices(grid.shape)[::-1], 0, -1)
+    return Volume(grid.points_mm(indices) @ (1, 2, 3), grid)
+
+
+@given(GRIDS)
+def test_points_agree_with_simpleitk(grid):
+    expected = ramp(grid).to_sitk().TransformIndexToPhysicalPoint((1, 2, 3))
+    assert np.allclose(grid.points_mm((1, 2, 3)), expected)
+    assert np.allclose(grid.indices(expected), (1, 2, 3))
+
+
+@given(GRIDS, st.floats(1, 8))
+def test_pooling_and_slabs_move_nothing(grid, spacing_mm):
+    for part in ramp(grid).pooled(spacing_mm), ramp(grid).slab(slice(2, 4)):
+        assert np.allclose(part.voxels, ramp(part.grid).voxels, atol=0.02)
+
+
+@given(GRIDS)
+def test_the_axial_grid_covers_every_corner(grid):
+    axial = grid.axial((1.0, 1.0, 2.0))
+    indices = axial.indices(grid.corners_mm)
+    assert np.all((indices > -0.01) & (indices < np.array(axial.shape[::-1]) - 0.99))
