@@ -45,7 +45,7 @@ def range_figure(ranges: SpotRanges) -> Figure:
 
 
 def comparison_figure(comparisons: Sequence[RangeComparison]) -> Figure:
-    """Histograms and a scatter plot over all patients; maps and depth doses of the one with the worst spot."""
+    """Histograms and a scatter plot of all patients; maps and doses of the one with the worst spot."""
     shown = max(comparisons, key=lambda comparison: np.nanmax(abs(comparison.error_mm), initial=0))
     figure, panels = _panels(shown.reference, rows=3)
     r80, error, random, absolute, relative, scatter, *doses = panels

@@ -68,7 +68,9 @@ def spot_ranges(medium: Medium, beam: Beam) -> SpotRanges:
     numbers = rays.sample(medium.volume, outside=AIR_NUMBER)
     if not np.isfinite(numbers).all():
         raise InputError("The beam crosses NaN or infinite values. Replace them in the image.")
-    spr, body = medium.spr(numbers), rays.sample(medium.body, outside=-1)
+    # A curve looks whole numbers up several times as fast.
+    spr = medium.spr(numbers.astype(np.int16) if medium.volume.voxels.dtype == np.int16 else numbers)
+    body = rays.sample(medium.body, outside=-1)
     in_body = _between_skins(spr, body > 0)
     spr *= in_body
     wet_mm = np.zeros((len(spr), len(rays.edges_mm)), np.float32)
@@ -78,7 +80,8 @@ def spot_ranges(medium: Medium, beam: Beam) -> SpotRanges:
     imaged = body.max(axis=1) >= 0
     curve = bragg_curve(beam.energy_mev)
     shares = rays.shares(spots_mm, np.full(len(spots_mm), SPOT_SIGMA_MM), among=imaged)
-    shares = rays.shares(spots_mm, _sigmas_at_edges_mm(shares, spr, rays.step_mm, curve), among=imaged)
+    sigmas_mm = _sigmas_at_edges_mm(shares, spr[:, ::2].copy(), 2 * rays.step_mm, curve)
+    shares = rays.shares(spots_mm, sigmas_mm, among=imaged)
     dose = shares @ curve.dose(wet_mm)
 
     entrance_mm, exit_mm = np.array([_skin_mm(spr[ray], rays) for ray in rays.nearest(spots_mm)]).T

@@ -18,6 +18,8 @@ _MOMENTUM = 0.6
 # A motion is unconstrained if this much of it changes the information by no more than that share.
 _TEST_MOTION_MM = 12.0
 _NEGLIGIBLE = 0.02
+# The way back to the start may be long, and magnifies any error in the axis.
+_TOLERABLE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +28,6 @@ class Freedom:
 
     is_turn: bool
     axis: NDArray[np.float64]
-
-    @property
-    def motion(self) -> NDArray[np.float64]:
-        return np.pad(self.axis, (3, 0) if self.is_turn else (0, 3))
 
     def __str__(self) -> str:
         return f"{'turn about' if self.is_turn else 'shift along'} {'xyz'[abs(self.axis).argmax()]}"
@@ -61,9 +59,7 @@ class RigidSolver:
             fit = self._fit(rigid)
             stiffness = self._stiffness(fit)
             pull = (fit.slope.double() @ self._sensitivity).numpy()
-            step = _OVERSHOOT * np.linalg.solve(
-                stiffness + (1e-4 * np.trace(stiffness) + 1e-9) * np.eye(6), pull
-            )
+            step = _OVERSHOOT * np.linalg.solve(_damped(stiffness), pull)
             # Far from the optimum the steps fall short, so those that agree build up speed.
             motion = step + _MOMENTUM * motion * (pull @ motion > 0)
             length_mm = float(np.linalg.norm(motion))
@@ -76,26 +72,26 @@ class RigidSolver:
     def release(self, rigid: Matrix, start: Matrix) -> tuple[Matrix, list[Freedom]]:
         """Give each motion that the images do not constrain its start value back."""
         stiffness = self._stiffness(self._fit(rigid))
+        # The shift that goes with each turn, since an axis of symmetry need not pass through the centre.
+        following = -np.linalg.solve(_damped(stiffness[:3, :3]), stiffness[:3, 3:])
         freedoms = []
-        for is_turn, block in ((True, stiffness[3:, 3:]), (False, stiffness[:3, :3])):
+        for is_turn, motions in ((True, np.vstack([following, np.eye(3)])), (False, np.eye(6, 3))):
             # The softest axis comes first, so the first one that is constrained ends the search.
-            for axis in np.linalg.eigh(block).eigenvectors.T:
-                freedom = Freedom(is_turn, axis)
-                back_mm = self._motion(np.linalg.inv(rigid) @ start) @ freedom.motion
-                *others, back = (
-                    rigid @ self._matrix(mm * freedom.motion)
-                    for mm in (-_TEST_MOTION_MM, _TEST_MOTION_MM, back_mm)
-                )
-                if not all(self._is_alike(other, rigid) for other in (*others, back)):
+            for axis in np.linalg.eigh(motions.T @ stiffness @ motions).eigenvectors.T:
+                back_mm = self._motion(np.linalg.inv(rigid) @ start).reshape(2, 3)[int(is_turn)] @ axis
+                lengths_mm = (-_TEST_MOTION_MM, _TEST_MOTION_MM, back_mm)
+                *others, back = (rigid @ self._matrix(mm * motions @ axis) for mm in lengths_mm)
+                is_flat = all(self._is_alike(other, rigid, _NEGLIGIBLE) for other in others)
+                if not (is_flat and self._is_alike(back, rigid, _TOLERABLE)):
                     break
                 rigid = back
-                freedoms.append(freedom)
+                freedoms.append(Freedom(is_turn, axis))
         return rigid, freedoms
 
-    def _is_alike(self, other: Matrix, rigid: Matrix) -> bool:
+    def _is_alike(self, other: Matrix, rigid: Matrix, tolerance: float) -> bool:
         shared = self._fit(rigid).inside & self._fit(other).inside
         here, there = (self._fit(matrix, among=shared).information for matrix in (rigid, other))
-        return abs(there - here) <= _NEGLIGIBLE * here
+        return abs(there - here) <= tolerance * here
 
     def _stiffness(self, fit: Fit) -> Matrix:
         return ((self._sensitivity.T * fit.curvature) @ self._sensitivity).numpy()
@@ -109,3 +105,7 @@ class RigidSolver:
     def _motion(self, matrix: Matrix) -> NDArray[np.float64]:
         shift_mm = matrix[:3, :3] @ self._centre_mm + matrix[:3, 3] - self._centre_mm
         return np.concatenate([shift_mm, Rotation.from_matrix(matrix[:3, :3]).as_rotvec() * self._radius_mm])
+
+
+def _damped(stiffness: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(stiffness + (1e-4 * np.trace(stiffness) + 1e-9) * np.eye(len(stiffness)))

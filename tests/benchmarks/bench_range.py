@@ -19,5 +19,5 @@ def rows(data, scratch):
         "MCsquare",
         MONTE_CARLO_S_PER_SPOT * len(ranges.r80_mm),
         1000,
-        f"the peer is not run: {MONTE_CARLO_S_PER_SPOT} s a spot of 1e5 protons, measured earlier on one thread",
+        f"the peer is not run: {MONTE_CARLO_S_PER_SPOT} s a spot of 1e5 protons, as measured earlier",
     )
