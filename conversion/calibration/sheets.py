@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
+from unicodedata import normalize
 from zipfile import BadZipFile, ZipFile
 
 from conversion.errors import InputError
@@ -15,6 +16,7 @@ MAX_TABLE_BYTES = 5_000_000
 MAX_ROWS = 200
 _MAX_COLUMNS = 100
 _MAX_SHEET_ROWS = 2000
+_DRESSING = re.compile(r"^'|(%|mm|g/cm3|HU)$")
 
 Cells = list[list[str]]
 
@@ -31,9 +33,9 @@ class Row:
         if default is not None and text in ("", "-", "\N{EN DASH}"):
             return default
         # No figure in these tables reaches a thousand and has decimals too, so a comma is a decimal mark.
-        spelt = text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("%").lstrip("'")
+        spelt = normalize("NFKC", text).replace(",", ".").replace("\N{MINUS SIGN}", "-")
         try:
-            if isfinite(value := float(spelt)):
+            if isfinite(value := float(_DRESSING.sub("", spelt))):
                 return value
         except ValueError:
             pass
@@ -57,7 +59,7 @@ def read_table(path: Path, columns: Mapping[str, Collection[str]], required: Col
 
 
 def _spelling(heading: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", heading.lower().replace("\N{SUPERSCRIPT THREE}", "3"))
+    return re.sub(r"[^a-z0-9]", "", normalize("NFKC", heading).lower())
 
 
 def _rows(label: str, header: list[str | None], cells: Cells, header_index: int) -> list[Row]:
@@ -65,8 +67,8 @@ def _rows(label: str, header: list[str | None], cells: Cells, header_index: int)
         raise InputError(f"{label} has more than one column for {', '.join(repeated)}. Keep one.")
     rows = []
     for number, line in enumerate(cells[header_index + 1 :], start=header_index + 2):
-        # A line with one cell is a note or a subheading.
-        if sum(map(bool, line)) > 1 and line != cells[header_index]:
+        # Any other line is a note, a subheading, the header again or its units.
+        if sum(map(bool, line)) > 1 and any(re.match(r"\W*\d", cell) for cell in line):
             values = {key: cell for key, cell in zip(header, line, strict=False) if key}
             rows.append(Row(values, f"{label}, row {number}"))
     if not 0 < len(rows) <= MAX_ROWS:

@@ -13,13 +13,13 @@ class Element(NamedTuple):
 
 # Mean excitation energies are those of ICRU Report 37 for atoms bound in a liquid or solid.
 ELEMENTS = {
-    "H": Element(1, 1.008, 19.2),
+    "H": Element(1, 1.00794, 19.2),
     "Li": Element(3, 6.94, 45.2),
     "Be": Element(4, 9.0122, 71.98),
     "B": Element(5, 10.81, 85.88),
-    "C": Element(6, 12.011, 81.0),
-    "N": Element(7, 14.007, 82.0),
-    "O": Element(8, 15.999, 106.0),
+    "C": Element(6, 12.0107, 81.0),
+    "N": Element(7, 14.0067, 82.0),
+    "O": Element(8, 15.9994, 106.0),
     "F": Element(9, 18.998, 112.0),
     "Na": Element(11, 22.99, 168.37),
     "Mg": Element(12, 24.305, 176.28),

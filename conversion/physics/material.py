@@ -73,6 +73,11 @@ class Material(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Stopping power relative to water at 150 MeV, with ICRU 37 I-values for both."""
         return float(self.density_g_cm3 * self.mass_fractions @ SPR_PER_G_CM3)
 
+    def density_from_spr(self, spr: float, *, excitation_ev: float, water_ev: float) -> float:
+        """The g/cm3 at which this composition has a measured stopping power (Eq. 7)."""
+        per_electron = stopping_number(excitation_ev) / stopping_number(water_ev)
+        return spr * self.density_g_cm3 / (self.electron_density * per_electron)
+
 
 def partial_densities(materials: Sequence[Material]) -> NDArray[np.float64]:
     """Each element's g/cm3 in each material, (materials, elements).

@@ -4,10 +4,12 @@ Unlike the training simulation, this knows nothing of the calibration's hardenin
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from conversion.calibration.documents import Insert
+from conversion.calibration.dual_energy import fit_dual_energy
 from conversion.calibration.phantom import PhantomScan
 from conversion.dicom.series import Scanner, SeriesInfo
 from conversion.grid import Grid
@@ -48,7 +50,14 @@ def ring(materials, diameter_mm, radius_mm=12):
 
 
 def scan_discs(
-    inserts, diameter_mm, *, beams=(TWIN_BEAM_LOW, TWIN_BEAM_HIGH), noise_hu=10, slices=5, pixel_mm=1.5, seed=0
+    inserts,
+    diameter_mm,
+    *,
+    beams=(TWIN_BEAM_LOW, TWIN_BEAM_HIGH),
+    noise_hu=10,
+    slices=5,
+    pixel_mm=1.5,
+    seed=0,
 ):
     count = int(diameter_mm / pixel_mm) + 16
     offsets_mm = (np.arange(count) - (count - 1) / 2) * pixel_mm
@@ -82,7 +91,7 @@ def scan_discs(
 
 def _back_project(sinogram, offsets_mm, angles):
     length = 4 * len(offsets_mm)
-    taps = np.fft.fftfreq(length, 1 / length)
+    taps = np.fft.fftfreq(length, 1 / length).round()
     ramp = np.where(taps % 2 == 1, -1 / (np.pi * np.maximum(abs(taps), 1)) ** 2, 0.25 * (taps == 0))
     response = np.fft.rfft(ramp).real * np.cos(np.pi * np.fft.rfftfreq(length)) ** 2
     filtered = np.fft.irfft(np.fft.rfft(sinogram, length) * response)[:, : len(offsets_mm)]
@@ -92,3 +101,13 @@ def _back_project(sinogram, offsets_mm, angles):
     )
     inside = np.hypot(offsets_mm, offsets_mm[:, None]) < offsets_mm[-2]
     return image * inside * np.pi / len(angles) / (offsets_mm[1] - offsets_mm[0])
+
+
+@cache
+def calibration_scan(diameter_mm=200):
+    return scan_discs(ring(CALIBRATION_MATERIALS, diameter_mm), diameter_mm, noise_hu=4)
+
+
+@cache
+def disc_calibration():
+    return fit_dual_energy([calibration_scan().located()])

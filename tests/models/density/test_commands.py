@@ -1,0 +1,105 @@
+"""`calibrate`, `train density` and `evaluate density` on the simulated twin-beam scans."""
+
+import json
+import shutil
+
+import pytest
+
+from models.bundle import open_bundle
+
+
+@pytest.fixture
+def scans(data):
+    return data / "twinbeam-simulated"
+
+
+def evaluated(rhonode, *arguments):
+    return json.loads(rhonode("evaluate", "density", *arguments, "--json").out)
+
+
+@pytest.mark.parametrize("sizes", [("head", "body"), ("head",)])
+def test_the_default_model_meets_its_targets_on_unseen_tissues(rhonode, scans, sizes):
+    rhonode("calibrate", *(scans / f"calibration-{size}" for size in sizes))
+    record = evaluated(rhonode, scans / "unseen-small", scans / "unseen-large")
+    figures = record["unseen"]["tissue-mr-de"]["figures"]
+    assert list(record) == ["unseen"]
+    assert figures["mean absolute density error %"] <= 0.35
+    assert figures["worst insert %"] <= 1.5
+    assert figures["RMS error per voxel %"] <= 1
+    assert figures["worst lung error g/cm3"] <= 0.01
+    assert figures["densest air g/cm3"] < 0.02
+    assert figures["mean absolute SPR error %"] <= 0.4
+    assert figures["widest edge / CT's"] <= 1.2
+    assert 90 <= figures["95% interval covers %"] <= 99
+
+
+def test_calibrating_again_keeps_the_name_and_never_replaces_other_content(rhonode, scans, tmp_path):
+    without_mr = shutil.ignore_patterns("water", "fat", "stir")
+    copy = shutil.copytree(scans / "calibration-head", tmp_path / "copy", ignore=without_mr)
+    first = json.loads(rhonode("calibrate", scans / "calibration-head", "--json").out)
+    assert f"Stored as {first['name']}" in rhonode("calibrate", copy).out
+    refusal = rhonode("calibrate", scans / "calibration-body", "--name", first["name"], expect=2)
+    assert first["name"] in refusal.err
+
+
+def test_a_workbook_gives_a_curve_and_a_picture(rhonode, data, home_folder):
+    (workbook,) = (data / "hlut-workbooks").glob("*Siemens*")
+    assert "left out" in rhonode("calibrate", workbook, "--size", "head", "--name", "head").out
+    assert (home_folder / "calibrations" / "head.png").read_bytes().startswith(b"\x89PNG")
+    assert "Gammex" in rhonode("calibration", "show", "head").out
+
+
+def test_a_folder_without_a_table_is_refused(rhonode, tmp_path):
+    assert "no inserts.csv" in rhonode("calibrate", tmp_path, expect=2).err
+
+
+def test_the_papers_models_train_on_a_sites_phantom_and_are_compared(rhonode, scans, tmp_path):
+    head = scans / "calibration-head"
+    rhonode("calibrate", head)
+    for variant in ("empirical", "prn-de"):
+        rhonode("train", "density", head, "--variant", variant, "--steps", 60, "--out", tmp_path / variant)
+    rhonode("model", "add", tmp_path / "empirical")
+    models = ("--model", "empirical", "--model", tmp_path / "prn-de")
+    seen = evaluated(rhonode, head, *models, "--out", tmp_path / "pictures")["seen"]
+    errors = {model: record["figures"]["mean absolute density error %"] for model, record in seen.items()}
+    assert errors["empirical"] < errors["Eq. 8"] < 0.5
+    # Without training, the error is over 10%.
+    assert errors["prn-de"] < 4
+    assert sorted(path.name for path in (tmp_path / "pictures").iterdir()) == [
+        "seen-boxes.png",
+        "seen-profiles.png",
+    ]
+
+
+def test_a_resnet_with_mr_carries_a_twin_for_ct_alone(rhonode, scans, tmp_path):
+    head, out = scans / "calibration-head", tmp_path / "rn"
+    rhonode("calibrate", head)
+    rhonode("train", "density", head, "--variant", "rn-mr-de", "--steps", 2, "--out", out)
+    ranges = {
+        name: len(tensor[0]) for name, tensor in open_bundle(out).load_weights().items() if "ranges" in name
+    }
+    assert ranges == {"ct.ranges": 4, "mr.ranges": 7}
+    assert "rn" in rhonode("evaluate", "density", head, "--model", out).out.split()
+
+
+def test_the_tissue_model_learns_from_simulation_alone(rhonode, scans, tmp_path):
+    head, out = scans / "calibration-head", tmp_path / "brief"
+    rhonode("train", "density", "--variant", "tissue-mr-de", "--steps", 400, "--out", out)
+    rhonode("calibrate", head)
+    assert evaluated(rhonode, head, "--model", out)["seen"]["brief"]["figures"]["worst insert %"] < 2.5
+    assert (
+        "already holds" in rhonode("train", "density", "--variant", "tissue-de", "--out", out, expect=2).err
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--variant", "rn-de"), "Name their folders"),
+        ((".", "--variant", "tissue-de"), "simulation alone"),
+        ((".", "--variant", "rn-de", "--physics-share", 1), "fixes the loss"),
+        (("--variant", "tissue-de", "--name", "a b"), "cannot name a model"),
+    ],
+)
+def test_contradictory_training_options_are_refused(rhonode, tmp_path, arguments, words):
+    assert words in rhonode("train", "density", *arguments, "--out", tmp_path / "model", expect=2).err
