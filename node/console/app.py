@@ -18,14 +18,10 @@ from node.home import Home
 
 
 def build_app(home: Home) -> FastAPI:
-    app = FastAPI(
-        openapi_url=None,
-        exception_handlers={
-            InputError: _on_input_error,
-            RequestValidationError: _on_invalid_request,
-            HTTPException: _on_http_error,
-        },
-    )
+    app = FastAPI(openapi_url=None)
+    app.exception_handler(InputError)(_on_input_error)
+    app.exception_handler(RequestValidationError)(_on_invalid_request)
+    app.exception_handler(HTTPException)(_on_http_error)
     app.state.home, app.state.logins = home, Logins(home)
     app.middleware("http")(guard)
     for pages in (login, cases, images, records, peers, rules, commissioning, system):

@@ -32,6 +32,8 @@ async def guard(request: Request, call_next: RequestResponseEndpoint) -> Respons
     )
     response = _unfit_form(request) or _missing_login(request) or await call_next(request)
     response.headers.update(_HEADERS)
+    if response.status_code == 200 and request.scope["path"].startswith(("/assets/", "/login/assets/")):
+        response.headers["Cache-Control"] = "private, max-age=300"
     return response
 
 

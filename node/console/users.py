@@ -76,7 +76,7 @@ def list_users(home: Home) -> list[Record]:
 def find_account(home: Home, name: str) -> Account | None:
     with home.reading() as session:
         user = _stored(session, name)
-        return user and Account(user.name, UserRole(user.role), user.password_hash)
+        return Account(user.name, UserRole(user.role), user.password_hash) if user else None
 
 
 def authenticate(home: Home, name: str, password: str) -> Account | None:

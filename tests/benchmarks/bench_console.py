@@ -22,6 +22,7 @@ CT_SHAPE, MR_SHAPE = (470, 512, 512), (94, 320, 320)
 CASES = 10_000
 
 # From the key press to the frame after the one in which the new plane is drawn.
+# It jumps ten slices, because a neighbour would have been fetched ahead.
 SECONDS_TO_NEXT_SLICE = """(pane) => new Promise((resolve) => {
   const [before, start] = [pane.dataset.shown, performance.now()];
   const observer = new MutationObserver(() => {
@@ -30,7 +31,7 @@ SECONDS_TO_NEXT_SLICE = """(pane) => new Promise((resolve) => {
     requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - start) / 1000)));
   });
   observer.observe(pane, { attributes: true });
-  pane.querySelector("canvas").dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowUp" }));
+  pane.querySelector("canvas").dispatchEvent(new KeyboardEvent("keydown", { key: "PageUp" }));
 })"""
 
 
@@ -76,13 +77,13 @@ def slice_row(page, work):
         orientation: np.median(
             [
                 page.locator(f"[data-orientation={orientation}]").evaluate(SECONDS_TO_NEXT_SLICE)
-                for _ in range(15)
+                for _ in range(9)
             ]
         )
         for orientation in ("axial", "coronal", "sagittal")
     }
     note = ", ".join(f"{orientation} {1000 * seconds:.0f} ms" for orientation, seconds in medians.items())
-    return Row(f"Console: next slice of 512 x 512 x 470, {work}", max(medians.values()), note=note)
+    return Row(f"Console: a new slice of 512 x 512 x 470, {work}", float(max(medians.values())), note=note)
 
 
 def worklist_seconds(page, address="/"):
@@ -105,7 +106,7 @@ def rows(data, scratch):
             def open_inputs():
                 page.get_by_role("button", name="CT", exact=True).click()
                 page.get_by_label("Overlay", exact=True).select_option("mr_t1")
-                await_plane(page, "sagittal", "271 ct mr_t1")
+                await_plane(page, "sagittal", "346 ct mr_t1")
 
             yield Row("Console: first look at that case's CT and MR", timed(open_inputs)[0])
             yield slice_row(page, "deformed MR over CT")

@@ -14,11 +14,17 @@ from node.console.users import add_user
 from tests.dicom_files import save
 from tests.interop.browser import await_plane, browser_page, log_in
 from tests.interop.peers import orthanc, rhonode_serve, storescu
-from tests.node.clinic import LOOPBACK, PHYSICIST
+from tests.node.clinic import LOOPBACK, PHYSICIST, Clinic
 from tests.node.console.visitors import PASSWORD
 
 NAME = "<script>alert(1)</script>"
 GREY_AT = """(canvas, [x, y]) => canvas.getContext("2d").getImageData(x, y, 1, 1).data[0]"""
+
+
+@pytest.fixture
+def clinic(home_folder):
+    with Clinic(home_folder, {"matching.quiet_s": 1}) as clinic:
+        yield clinic
 
 
 def send_patient(port, folder):

@@ -34,7 +34,7 @@ export class Pane {
     return { index, layers, key: [index, ...layers.map((layer) => layer.name)].join(" ") };
   }
 
-  /** One request at a time, always for the newest wish, so fast scrolling builds no queue. */
+  /** One plane at a time, always the one wanted last, so fast scrolling builds no queue. */
   async update() {
     this.slider.value = this.#wanted.index;
     if (this.#wanted.key === this.#shown?.key) this.#draw();
@@ -44,6 +44,7 @@ export class Pane {
       while (this.#wanted.key !== this.#shown?.key) {
         const wanted = this.#wanted;
         const planes = wanted.layers.map((layer) => this.view.planes.get(layer, this.orientation, wanted.index));
+        this.#fetchAhead(wanted);
         this.#shown = { ...wanted, values: await Promise.all(planes) };
         this.#draw();
         this.view.onShown();
@@ -56,6 +57,13 @@ export class Pane {
     } finally {
       this.element.ariaBusy = "false";
     }
+  }
+
+  /** Someone who has scrolled one slice will want the next. If that fails, it is reported once it is wanted. */
+  #fetchAhead({ index, layers }) {
+    const step = index - this.#shown?.index;
+    if (Math.abs(step) !== 1 || index + step < 0 || index + step > this.slider.max) return;
+    for (const layer of layers) this.view.planes.get(layer, this.orientation, index + step).catch(() => null);
   }
 
   /** Each shown layer with its stored value at a voxel, if this pane shows that voxel. */

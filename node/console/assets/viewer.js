@@ -104,7 +104,7 @@ class View {
     const { title, window, decimals, unit } = this.overlay;
     const [start, bar, end] = part("legend").children;
     const [low, high] = window.map((value) => Number(value.toFixed(decimals)));
-    [start.textContent, end.textContent] = [`${title} ${low}`, `${high} ${unit}`];
+    [start.textContent, end.textContent] = [`${title}: ${low}`, `${high} ${unit}`];
     drawBar(bar, overlayPalette(this.overlay, this.mode));
   }
 

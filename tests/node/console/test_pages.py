@@ -129,6 +129,16 @@ def test_a_physicist_sees_repeated_series_and_chooses_one(app, desk):
     assert [one["volume"] for one in desk.case()["series"] if one["used"]] == [int(offered[1])]
 
 
+def test_a_physicist_can_use_a_series_that_matching_doubts(app, desk):
+    desk.rule()
+    desk.store(scan("mr_t1", slices=5))
+    physicist = logged_in(app, "physicist")
+    page = physicist.get("/cases/1").text
+    assert "Use anyway" in page
+    physicist.submit("/cases/1/choose", **dict(re.findall(r'name="(volume-.*?)" value="(.*?)"', page)))
+    assert desk.case()["state"] == "queued"
+
+
 def test_a_physicist_acknowledges_an_alert_and_approves_a_model(app, held):
     physicist = logged_in(app, "physicist")
     assert "Nothing needs attention" in physicist.submit("/alerts/1/acknowledge").text
