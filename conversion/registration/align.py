@@ -94,7 +94,7 @@ def _aligned(pair: Pair, deformable: bool, progress: Progress) -> Registration:
     points_mm = middle.probes.points_mm
     free_shifts = [freedom.axis for freedom in freedoms if not freedom.is_turn]
     deformation = DeformableSolver(pair.fixed.grid, rigid, points_mm, free_shifts=free_shifts)
-    deformation.refine(middle, steps=20 if trial.is_bent else 10)
+    deformation.refine(middle, steps=10)
     deformation.refine(fine, steps=8)
     displacement = deformation.unfolded()
     quality = measured(deformation.partners_mm, smallest_jacobian=displacement.smallest_jacobian)

@@ -35,6 +35,7 @@ class Trial:
     rigid: Matrix
     agreement: float = 0.0
     evidence: float = 0.0
+    is_symmetric: bool = False
     is_bent: bool = False
 
 
@@ -46,7 +47,7 @@ def best_trial(pair: Pair, *, deformable: bool) -> Trial:
         return best
     turned = search.best(_TURNS, 5)
     best = _strongest([best, *(_rigid_trial(pair, rigid) for rigid in turned)])
-    if best.agreement >= _CONVINCING or not deformable:
+    if best.agreement >= _CONVINCING or best.is_symmetric or not deformable:
         return best
     # A limb that changed shape fits best rigidly some way along its bone, and no deformation brings it back.
     return _strongest(_bent_trial(pair, rigid) for rigid in (best.rigid, *candidates, *turned))
@@ -61,8 +62,8 @@ def _rigid_trial(pair: Pair, rigid: Matrix) -> Trial:
     if len(similarity.probes) < FEWEST_PROBES:
         return Trial(rigid)
     solver = RigidSolver(similarity)
-    rigid, _ = solver.release(solver.refine(rigid, steps=20), pair.start)
-    return Trial(rigid, *_scores(pair, similarity.probes, partial(moved, rigid)))
+    rigid, freedoms = solver.release(solver.refine(rigid, steps=20), pair.start)
+    return Trial(rigid, *_scores(pair, similarity.probes, partial(moved, rigid)), is_symmetric=bool(freedoms))
 
 
 def _bent_trial(pair: Pair, rigid: Matrix) -> Trial:

@@ -55,7 +55,9 @@ def test_an_insert_shifts_the_range_as_in_geant4(geant4, name, tolerance_mm, two
 
 def test_the_bethe_range_matches_pstar(geant4):
     for energy_mev, path_cm in geant4["pstar_water_75eV"]["csda_g_cm2"].items():
-        assert bragg_curve(float(energy_mev)).range_mm == pytest.approx(10 * path_cm * DEPTH_PER_PATH, rel=0.0012)
+        assert bragg_curve(float(energy_mev)).range_mm == pytest.approx(
+            10 * path_cm * DEPTH_PER_PATH, rel=0.0012
+        )
 
 
 @pytest.mark.parametrize("energy_mev", [70, 93, 230])
