@@ -28,7 +28,7 @@ def test_a_folded_field_fails():
     vectors_mm = np.zeros((3, 3, 3, 3), np.float32)
     vectors_mm[1, 1, 1, 0] = 12
     field = Displacement(vectors_mm, Grid((3, 3, 3), (10, 10, 10)))
-    registration = Registration(np.eye(4), field, Quality(smallest_jacobian=field.smallest_jacobian()))
+    registration = Registration(np.eye(4), field, Quality(smallest_jacobian=field.smallest_jacobian))
     assert [check.name for check in check_registration(registration, LIMITS) if not check.passed] == [
         "folding"
     ]
