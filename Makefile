@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
-PEERS := dcmtk orthanc orthanc-dicomweb dicom3tools elastix plastimatch chromium poppler-utils systemd
+PEERS := dcmtk orthanc orthanc-dicomweb dicom3tools elastix plastimatch chromium poppler-utils systemd \
+	docker-compose openssl
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test lint bench peers
@@ -26,7 +27,7 @@ bench: $(READY) peers
 peers:
 	@if command -v apt-get >/dev/null && ! dpkg -s $(PEERS) >/dev/null 2>&1; then \
 		$(SUDO) apt-get update -qq && \
-		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(PEERS); \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(PEERS); \
 	fi
 
 $(READY): pyproject.toml constraints.txt
