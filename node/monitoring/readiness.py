@@ -23,7 +23,7 @@ from node.site.sources import list_sources
 
 def examine_readiness(home: Home) -> Iterator[Finding]:
     if users := list_users(home):
-        yield Finding(Grade.OK, "users", f"{len(users)} can log in to the console.")
+        yield Finding(Grade.OK, "users", f"Accounts for the console: {len(users)}.")
     else:
         yield Finding(Grade.WARNING, "users", "Nobody can log in to the console. Run `rhonode user add`.")
     yield _sources(home)

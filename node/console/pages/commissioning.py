@@ -1,12 +1,15 @@
-"""Models and calibrations, and their approval."""
+"""Models and calibrations, their approval, and the scanner's constancy."""
 
 from fastapi import APIRouter, Response
 
 from node.commissioning.calibrations import approve_calibration, find_calibration, list_calibrations
 from node.commissioning.models import approve_model, describe_model, list_models
+from node.console.trend_charts import trend_charts
 from node.console.visit import Looking, PhysicistForm, Text
+from node.constancy.trend import list_constancy
 
 router = APIRouter()
+_SCANS_SHOWN = 400
 
 
 @router.get("/commissioning")
@@ -40,3 +43,9 @@ def calibration_page(visit: Looking, name: str) -> Response:
 def calibration_approval(visit: PhysicistForm, name: str, reason: Text = "") -> Response:
     approve_calibration(visit.home, name, visit.signature(reason))
     return visit.go_to(f"/calibrations/{name}", f"Approved the calibration {name}.")
+
+
+@router.get("/constancy")
+def constancy(visit: Looking) -> Response:
+    scans = list_constancy(visit.home, limit=_SCANS_SHOWN)
+    return visit.page("constancy.html", scans=scans, charts=trend_charts(scans))

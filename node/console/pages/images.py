@@ -7,10 +7,9 @@ from fastapi.responses import FileResponse
 
 from conversion.errors import InputError
 from node.cases.views import describe_case
-from node.console.viewer.stored import stored_summary
 from node.console.viewer.terms import Orientation
 from node.console.visit import Looking, Visit
-from node.pipeline.summary import REPORT_PDF
+from node.pipeline.summary import REPORT_PDF, SUMMARY_FILE
 
 # SimpleITK and matplotlib take a second to import, so the viewer's modules wait for the first case.
 router = APIRouter()
@@ -19,7 +18,7 @@ router = APIRouter()
 @router.get("/cases/{case_id}/results/{version}/report.pdf")
 def report(visit: Looking, case_id: int, version: int) -> Response:
     return FileResponse(
-        _result_folder(visit, case_id, version) / REPORT_PDF,
+        _result_folder(visit, case_id, version, holding=REPORT_PDF) / REPORT_PDF,
         filename=f"case-{case_id}-version-{version}.pdf",
         content_disposition_type="inline",
     )
@@ -49,11 +48,12 @@ def preview(visit: Looking, number: int) -> Response:
     return Response(preview_png(visit.home, number), media_type="image/png")
 
 
-def _result_folder(visit: Visit, case_id: int, version: int) -> Path:
+def _result_folder(visit: Visit, case_id: int, version: int, *, holding: str = SUMMARY_FILE) -> Path:
+    """Retention removes all of a result but its report."""
     results = describe_case(visit.home, case_id)["results"]
     if not 1 <= version <= len(results):
         raise InputError(f"Case {case_id} has no version {version}.")
     folder = Path(results[version - 1]["folder"])
-    if stored_summary(folder) is None:
-        raise InputError(f"The images and the report of case {case_id} are no longer stored.")
+    if not (folder / holding).is_file():
+        raise InputError(f"The files of case {case_id} are no longer stored.")
     return folder

@@ -2,6 +2,7 @@
 
 import re
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -76,13 +77,16 @@ def test_a_result_that_came_after_the_page_was_opened_is_not_released(app, held)
     assert held.case()["state"] == "held"
 
 
-def test_the_report_is_served_while_the_results_files_exist(app, held):
+def test_the_report_outlasts_the_results_images(app, held):
     viewer = logged_in(app, "viewer")
+    assert viewer.get("/cases/1/results/1/layers").json()["counts"] == [8, 8, 15]
+    for path in Path(held.case()["results"][0]["folder"]).iterdir():
+        if path.suffix != ".pdf":
+            path.unlink()
+    assert "no longer stored" in viewer.get("/cases/1").text
+    assert viewer.get("/cases/1/results/1/layers").status_code == 404
     report = viewer.get("/cases/1/results/1/report.pdf")
     assert (report.content, report.headers["Content-Type"]) == (REPORT, "application/pdf")
-    hold_result(held.home)
-    assert "no longer stored" in viewer.get("/cases/1").text
-    assert viewer.get("/cases/1/results/2/report.pdf").status_code == 404
 
 
 def test_an_address_that_names_nothing_gets_a_page_that_says_why(app, held):
