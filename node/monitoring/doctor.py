@@ -17,6 +17,7 @@ from node.monitoring.figures import free_disk_bytes
 from node.monitoring.finding import Finding, Grade, attempted
 from node.monitoring.health import is_disk_full
 from node.monitoring.readiness import examine_readiness
+from node.network.tls import server_context
 from node.send.echo import echo_destination
 from node.server import is_running
 from node.settings import MB, load_settings
@@ -98,6 +99,8 @@ def _ports(home: Home) -> Iterator[Finding]:
         for setting, address in (("dicom", settings.dicom), ("console", settings.console)):
             free = f"{setting}.port, {address.port}, is free on {address.host}."
             yield attempted("port", partial(_try_port, address.host, address.port, setting), free)
+    if settings.dicom.tls != "off":
+        yield attempted("dicom", partial(server_context, settings.dicom), "Its certificate fits its key.")
     protocol = "HTTPS" if settings.console.certificate_file else "plain HTTP"
     yield attempted("console", partial(tls_files, home), f"It speaks {protocol} on {settings.console.host}.")
 

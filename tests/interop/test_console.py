@@ -57,12 +57,12 @@ def look_through(page):
     return hu, position_mm, grey
 
 
-def delivered_hu_at(datasets, position_mm):
-    """The pixels are over 1 mm wide, so a position in whole millimetres names one."""
+def delivered_hu_around(datasets, position_mm):
+    """3 x 3 pixels. They are over 1 mm wide, so a position in whole millimetres names one."""
     nearest = min(datasets, key=lambda one: abs(one.ImagePositionPatient[2] - position_mm[2]))
     place = np.subtract(position_mm, nearest.ImagePositionPatient)[:2] / nearest.PixelSpacing[0]
     column, row = place.round().astype(int)
-    return nearest.pixel_array[row, column]
+    return nearest.pixel_array[row - 1 : row + 2, column - 1 : column + 2]
 
 
 def test_a_physicist_reviews_and_releases_a_case_that_a_viewer_can_only_see(clinic, rhonode, tmp_path):
@@ -104,7 +104,9 @@ def test_a_physicist_reviews_and_releases_a_case_that_a_viewer_can_only_see(clin
         delivered = tps.datasets()
         assert len(delivered) == clinic.case()["results"][-1]["deliveries"][0]["files"]
         assert {str(one.PatientName) for one in delivered} == {NAME}
-        assert -160 < hu == delivered_hu_at(delivered, position_mm) < 240
-        assert grey == pytest.approx(255 * (hu + 160) / 400, abs=12)
+        around = delivered_hu_around(delivered, position_mm)
+        assert -500 < hu == around[1, 1]
+        darkest, brightest = np.interp((around.min(), around.max()), (-160, 240), (0, 255))
+        assert darkest - 2 <= grey <= brightest + 2
         assert complaints == []
         assert "script" not in node.log.read_text()

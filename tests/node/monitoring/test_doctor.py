@@ -50,6 +50,7 @@ def test_a_new_node_is_told_its_next_steps(home_folder, doctor):
     [
         ({"dicom.prot": 104}, "dicom.prot"),
         ({"dicom.min_free_disk_mb": 10**12}, "images are refused"),
+        ({"dicom.tls": '"mutual"'}, "needs a certificate"),
         ({"console.key_file": '"missing.key"'}, "missing.key"),
     ],
 )
