@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from conversion.dicom.patterns import RolePatterns
     from node.settings import Settings
 
+DATABASE_FILE = "rhonode.db"
+
 
 class Home:
     """Made on first use. The database names files relative to `folder`, so a home can be moved."""
@@ -24,7 +26,7 @@ class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         self.settings_file = self.folder / "settings.toml"
-        self.database_file = self.folder / "rhonode.db"
+        self.database_file = self.folder / DATABASE_FILE
         self.models_folder = self.folder / "models"
         self.instances_folder = self.folder / "instances"
         self.quarantine_folder = self.folder / "quarantine"
@@ -65,6 +67,9 @@ class Home:
 
     def reading(self) -> AbstractContextManager[Session]:
         return self.database.reading()
+
+    def delivery_folder(self, delivery_id: int) -> Path:
+        return self.deliveries_folder / f"delivery-{delivery_id}"
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()

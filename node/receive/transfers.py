@@ -4,16 +4,24 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 from pynetdicom.association import Association
+from pynetdicom.pdu_primitives import P_DATA
 from sqlalchemy.exc import OperationalError
 
 from conversion.dicom.header import SCAN_CLASSES
 from node.network.commands import Command, Field, file_start, store_response
-from node.network.messages import COMMAND, LAST, Messages, one_fragment
-from node.receive.storage import Incoming, RefusalError, Status, Storage
+from node.network.messages import Messages, one_fragment
+from node.network.transport import PromptSocket
+from node.receive.fragments import NotDataError, read_fragments, send_command
+from node.receive.incoming import Incoming
+from node.receive.refusals import RefusalError, Status
+from node.receive.storage import Storage
 
 log = logging.getLogger(__name__)
+
+_CONNECTION_CLOSED_EVENT = "Evt17"
 
 
 @dataclass
@@ -43,6 +51,19 @@ class StoreRequests(Messages):
         self._storage = storage
         self._transfer: _Transfer | None = None
 
+    def receive_primitive(self, primitive: P_DATA) -> None:
+        """Once an object has begun, read on to its end."""
+        try:
+            super().receive_primitive(primitive)
+            while self._transfer and self.dul.event_queue.empty():
+                for context_id, fragment in read_fragments(self._connection):
+                    super().receive_primitive(one_fragment(context_id, cast(bytes, fragment)))
+                self.dul._idle_timer.restart()
+        except NotDataError:
+            self.abort_as_invalid()
+        except OSError:
+            self.dul.event_queue.put(_CONNECTION_CLOSED_EVENT)
+
     def take_command(self, context_id: int, command: Command) -> bool:
         if not command.is_store_request:
             return False
@@ -71,12 +92,16 @@ class StoreRequests(Messages):
         if last:
             self._transfer = None
             response = store_response(transfer.request, transfer.status, transfer.comment)
-            self.dul.send_pdu(one_fragment(transfer.context_id, bytes([COMMAND | LAST]) + response))
+            send_command(self._connection, transfer.context_id, response)
         return True
 
     def drop_unfinished(self) -> None:
         if self._transfer:
             self._transfer.discard()
+
+    @property
+    def _connection(self) -> PromptSocket:
+        return cast(PromptSocket, self.dul.socket)
 
     @contextmanager
     def _refusing(self, transfer: _Transfer) -> Iterator[None]:

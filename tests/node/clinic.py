@@ -164,6 +164,7 @@ class Clinic(ExitStack):
             incoming = storage.begin()
             incoming.write(content.getvalue())
             storage.keep(incoming, sender=sender)
+        storage.close()
         self.match()
 
     def match(self):

@@ -1,12 +1,13 @@
 """The receiver over real sockets."""
 
+import errno
 import gc
 import socket
 import sqlite3
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import deepcopy
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from node.network.transport import VERIFICATION
 from node.receive.receiver import Receiver
 from node.send.store import store_files
 from node.settings import DicomSettings
-from node.site.destinations import DimseEndpoint
+from node.site.endpoints import DimseEndpoint
 from node.site.sources import add_source, remove_source
 from tests.dicom_files import enhanced, make_series, save
 from tests.node.clinic import LOOPBACK, PHYSICIST, as_scanner, contexts_for, scan, send, until
@@ -46,7 +47,13 @@ def receiving(open_clinic):
 
 
 def stored_files(clinic):
-    return list(clinic.home.instances_folder.glob("*/*"))
+    return [path for path in clinic.home.instances_folder.glob("*/*") if size_of(path)]
+
+
+def size_of(path):
+    """Empty files await the next objects, and an aborted one may go at any moment."""
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
 
 
 def echoes(port, **options):
@@ -93,13 +100,19 @@ def test_an_object_is_stored_as_received(receiving, syntax):
 
 def test_the_file_and_its_folder_are_synced_before_the_row_exists(receiving, monkeypatch):
     clinic, synced = receiving(), []
-    monkeypatch.setattr(
-        "node.receive.storage.sync", lambda paths: synced.append((paths, clinic.instance_count()))
-    )
-    clinic.send(scan("ct", slices=1))
-    (path,) = stored_files(clinic)
-    assert synced == [([path, path.parent], 0)]
-    assert clinic.instance_count() == 1
+
+    def note(descriptor):
+        path, rows = Path(f"/proc/self/fd/{descriptor}").resolve(), clinic.instance_count()
+        facts = {("name", one) for one in path.iterdir()} if path.is_dir() else {(size_of(path), path)}
+        synced.extend((fact, rows) for fact in facts)
+
+    monkeypatch.setattr("os.fsync", note)
+    series = scan("ct", slices=9)
+    clinic.send(series)
+    assert clinic.instance_count() == len(stored_files(clinic)) == 9
+    for path in stored_files(clinic):
+        for fact in (("name", path), (size_of(path), path)):
+            assert min(rows for noted, rows in synced if noted == fact) < dcmread(path).InstanceNumber
 
 
 def test_an_abort_within_slice_20_and_a_full_resend_give_40_instances_and_one_case(receiving):
@@ -110,7 +123,7 @@ def test_an_abort_within_slice_20_and_a_full_resend_give_40_instances_and_one_ca
         association.send_c_store(dataset)
     request = store_request(20, series[19].SOPClassUID, series[19].SOPInstanceUID)
     association.dul.send_pdu(one_fragment(1, b"\3" + request))
-    association.dul.send_pdu(one_fragment(1, b"\0" + encode(series[19], False, True)[:200]))
+    association.dul.send_pdu(one_fragment(1, b"\0" + encode(series[19], False, True)[:200] + bytes(2**16)))
     until(lambda: len(stored_files(clinic)) == 20)
     association.abort()
     until(lambda: len(stored_files(clinic)) == 19)
@@ -196,11 +209,16 @@ def test_a_nearly_full_disk_refuses_with_a700(receiving):
     assert (response.Status, clinic.instance_count()) == (0xA700, 0)
 
 
-def test_a_write_that_fails_is_refused_with_a700(receiving, monkeypatch):
+def test_a_sync_that_fails_is_refused_with_a700(receiving, monkeypatch):
     clinic = receiving()
-    monkeypatch.setattr("node.receive.storage.create_private", lambda path: Path("/dev/full").open("wb"))  # noqa: SIM115
+
+    def fail(descriptor):
+        raise OSError(errno.EIO, "Input/output error")
+
+    clinic.send(scan("ct", slices=2))
+    monkeypatch.setattr("os.fsync", fail)
     (response,) = send(clinic.port, scan("ct", slices=1))
-    assert (response.Status, clinic.instance_count()) == (0xA700, 0)
+    assert (response.Status, clinic.instance_count(), len(stored_files(clinic))) == (0xA700, 2, 2)
 
 
 def test_a_locked_database_refuses_with_a700_and_then_recovers(receiving, monkeypatch):
