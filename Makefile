@@ -5,7 +5,7 @@ PEERS := dcmtk orthanc orthanc-dicomweb dicom3tools elastix plastimatch chromium
 	docker-compose openssl
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint bench peers
+.PHONY: demo test lint bench reference peers
 
 demo: $(READY)
 	$(BIN)/rhonode demo
@@ -22,6 +22,9 @@ lint: $(READY)
 
 bench: $(READY) peers
 	$(BIN)/python -m tests.benchmarks.run $(ONLY)
+
+reference: $(READY)
+	$(BIN)/python -m tests.docs.reference docs/reference.md
 
 # Without apt, the tests that need a missing program are skipped, and say so.
 peers:

@@ -1,12 +1,12 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t rhonode .
 
 FROM python:3.11-slim-bookworm AS build
-# The CPU build of torch is several gigabytes smaller than the default one.
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# Give PyTorch's index of CPU builds here for an image that is several gigabytes smaller.
+ARG TORCH_INDEX
 WORKDIR /source
 COPY constraints.txt ./
 RUN python -m venv /opt/rhonode \
-    && /opt/rhonode/bin/pip install --no-cache-dir --no-deps -c constraints.txt --index-url "$TORCH_INDEX" torch
+    && /opt/rhonode/bin/pip install --no-cache-dir --no-deps -c constraints.txt ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY pyproject.toml README.md ./
 COPY conversion conversion
 COPY db db

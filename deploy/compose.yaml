@@ -5,6 +5,8 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+      args:
+        - TORCH_INDEX
     image: rhonode
     init: true
     restart: unless-stopped
