@@ -34,8 +34,8 @@ class Database:
         event.listen(self._engine, "connect", _configure)
         # SQLite makes a second writer sleep and poll. Our own threads queue here instead.
         self._writer = threading.RLock()
-        self._inserting = self._engine.raw_connection()
-        self._inserter = cast(sqlite3.Cursor, self._inserting.cursor())
+        self._inserting = self._engine.connect()
+        self._inserter = cast(sqlite3.Cursor, self._inserting.connection.cursor())
         if self._revision() != SCHEMA_REVISION:
             from db.migrations.upgrade import upgrade
 

@@ -39,6 +39,8 @@ class DeliveryState(StrEnum):
     SUPERSEDED = "superseded"
 
 
+ENDED = (CaseState.DELIVERED, CaseState.REJECTED)
+
 # A new slice or a person's decision can send a case back, or end it, at any time.
 _ANY_TIME = {Phase.WAITING, Phase.BLOCKED, Phase.QUEUED, Phase.REJECTED}
 

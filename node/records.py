@@ -31,6 +31,8 @@ class AlertKind(StrEnum):
     IN_DOUBT = "in_doubt"
     QUARANTINE = "quarantine"
     DESTINATION = "destination"
+    CONSTANCY = "constancy"
+    RESTORED = "restored"
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from conversion.errors import InputError
 from conversion.terms import Product, Role
 from db.moves import call_off_deliveries, move_case
 from db.schema.cases import Case
-from db.states import CaseState, DeliveryState, Phase
+from db.states import ENDED, CaseState, DeliveryState, Phase
 from node.cases.results import clear_delivery, missing_approvals, resume_delivery
 from node.cases.series import find_volumes
 from node.cases.views import find_case
 from node.home import Home
 from node.matching.candidates import is_anchor_role, unmatchable
-from node.matching.cases import adopt_rule, match_patient, model_roles, open_case, selection_of
+from node.matching.cases import adopt_rule, has_volumes, match_patient, model_roles, open_case, selection_of
 from node.matching.plan import REFERENCE_ROLES
 from node.matching.rule import Rule
 from node.matching.volumes import ReceivedVolume, as_received, patient_volumes
@@ -50,7 +50,7 @@ def reject_case(home: Home, case_id: int, signature: Signature) -> None:
     signature.require_reason()
     with home.session() as session:
         case = find_case(session, case_id)
-        if case.state in (CaseState.REJECTED, CaseState.DELIVERED):
+        if case.state in ENDED:
             raise InputError(f"Case {case_id} is already {case.state}, so there is nothing left to stop.")
         reason = f"Rejected by {signature.by}: {signature.reason}"
         move_case(case, Phase.REJECTED, reason)
@@ -169,6 +169,8 @@ def _choose(
 
 
 def _start_over(home: Home, session: Session, case: Case) -> None:
+    if not has_volumes(case, patient_volumes(session, case.patient_id)):
+        raise InputError(f"The images of case {case.id} are no longer stored. Send them again first.")
     adopt_rule(case, _enabled_rule(session, case.rule_name))
     case.rerun = True
     move_case(case, Phase.WAITING)

@@ -12,6 +12,7 @@ from db.states import CaseState
 from node.home import Home
 from node.records import Record, list_alerts, list_audit, timestamp
 
+_MAX_SEARCH_WORDS = 8
 _COLUMNS = (
     Case.id,
     Case.state,
@@ -47,9 +48,9 @@ def list_cases(
     query = select(*_COLUMNS).order_by(Case.id.desc()).limit(limit)
     if state:
         query = query.where(Case.state == state)
-    if search:
+    for word in search.replace(",", " ").replace("^", " ").split()[:_MAX_SEARCH_WORDS]:
         query = query.where(
-            or_(*(one.icontains(search, autoescape=True) for one in (Case.patient_id, Case.patient_name)))
+            or_(*(one.icontains(word, autoescape=True) for one in (Case.patient_id, Case.patient_name)))
         )
     for column, name in ((StoredResult.model_name, model), (StoredResult.calibration_name, calibration)):
         if name:

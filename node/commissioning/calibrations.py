@@ -65,6 +65,15 @@ def find_curve(home: Home, name: str) -> HuCurve:
     return calibration
 
 
+def find_dual_energy(home: Home, name: str) -> DualEnergyCalibration:
+    calibration = find_calibration(home, name)
+    if not isinstance(calibration, DualEnergyCalibration):
+        raise InputError(
+            f"{name!r} is an HU curve, not a dual-energy calibration. See `rhonode calibration list`."
+        )
+    return calibration
+
+
 def calibration_for(home: Home, low_info: SeriesInfo, high_info: SeriesInfo) -> DualEnergyCalibration:
     """The one calibration made for this scanner and protocol. Of several, the only approved one."""
     fitting, approved, mismatches = [], [], []

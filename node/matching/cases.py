@@ -10,8 +10,9 @@ from db.schema.base import now
 from db.schema.cases import Case
 from db.schema.images import MatchRequest
 from db.schema.site import StoredRule
-from db.states import CaseState, Phase
+from db.states import ENDED, CaseState, Phase
 from models.bundle import list_bundles
+from node.constancy.scans import phantom_frames, qa_rule_for, queue_scans
 from node.home import Home
 from node.matching.candidates import Acquisition, Selection
 from node.matching.plan import ModelRoles, Plan, anchors, plan_case
@@ -21,6 +22,7 @@ from node.matching.volumes import ReceivedVolume, patient_volumes
 from node.records import AlertKind, close_alerts, raise_alert
 
 _UNMATCHED = (Phase.WAITING, Phase.BLOCKED)
+_PHANTOM = "This is a scan of a phantom, under a QA rule. Reject the case, or see `rhonode qa list`."
 
 
 def model_roles(home: Home) -> ModelRoles:
@@ -34,6 +36,11 @@ def match_patient(home: Home, session: Session, patient_id: str) -> None:
         return
     volumes, models = patient_volumes(session, patient_id), model_roles(home)
     cases = list(session.scalars(select(Case).where(Case.patient_id == patient_id)))
+    phantoms = phantom_frames(session, patient_id)
+    if qa_rule := qa_rule_for(session, patient_id):
+        queue_scans(session, qa_rule, patient_id, volumes)
+        phantoms |= {volume.stack.info.frame_uid for volume in volumes}
+    volumes = [volume for volume in volumes if volume.stack.info.frame_uid not in phantoms]
     known = {(case.rule_name, (case.issuer, case.frame_uid)) for case in cases}
     rules = {}
     for stored in session.scalars(select(StoredRule).order_by(StoredRule.name)).all():
@@ -43,7 +50,10 @@ def match_patient(home: Home, session: Session, patient_id: str) -> None:
             new = (anchor for anchor in anchors(rule, models, recent) if (rule.name, anchor) not in known)
             cases += [open_case(session, rule, anchor, volumes) for anchor in new]
     for case in cases:
-        if case.phase is Phase.REJECTED:
+        if case.phase is Phase.REJECTED or (case.state in ENDED and not has_volumes(case, volumes)):
+            continue
+        if case.frame_uid in phantoms:
+            _interrupt(session, case, Phase.BLOCKED, _PHANTOM, AlertKind.HELD)
             continue
         if case.rule_name in rules and not case.results:
             adopt_rule(case, rules[case.rule_name])
@@ -76,6 +86,11 @@ def adopt_rule(case: Case, rule: Rule) -> None:
         # Whatever was decided under the old rule is decided again.
         case.fingerprint = ""
     case.rule, case.product, case.priority = definition, rule.product, rule.priority
+
+
+def has_volumes(case: Case, volumes: Sequence[ReceivedVolume]) -> bool:
+    """Retention removes those of a case that has ended."""
+    return any(volume.acquisition == (case.issuer, case.frame_uid) for volume in volumes)
 
 
 def selection_of(case: Case, volumes: Sequence[ReceivedVolume]) -> Selection:

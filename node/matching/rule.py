@@ -42,6 +42,7 @@ class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     min_extent_mm: float = Field(30, ge=0)
     wait_hours: float = Field(72, ge=0, le=87600)
     fallback_model: str = ""
+    fetch_from: str = ""
 
 
 def fits(patterns: tuple[str, ...], *values: str) -> bool:

@@ -1,7 +1,8 @@
 """What the pipeline makes, and how it lies on disk."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,8 @@ def save_report(result: Result, folder: Path) -> None:
 
 def save_result(result: Result, folder: Path) -> None:
     """Returns once all of it is on disk."""
-    save_report(result, folder)
+    summary = result.summary.with_source_paths(lambda path: os.path.relpath(path, folder))
+    save_report(replace(result, summary=summary), folder)
     for quantity, volume in result.maps.items():
         np.save(_map_file(folder, quantity), volume.voxels)
     for roles, registration in result.registrations.items():

@@ -1,8 +1,10 @@
 """All that is known of a result but its voxels. Stored, it is the report's JSON form."""
 
+import os
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, computed_field
 
@@ -74,6 +76,15 @@ class ResultSummary(BaseModel, frozen=True):
     def ct_role(self) -> Role | None:
         return next((role for role in self.stacks if not role.is_mr), None)
 
+    def with_source_paths(self, convert: Callable[[Path], str]) -> Self:
+        stacks = {}
+        for role, stack in self.stacks.items():
+            slices = tuple(one.model_copy(update={"path": Path(convert(one.path))}) for one in stack.slices)
+            stacks[role] = stack.model_copy(update={"slices": slices})
+        return self.model_copy(update={"stacks": stacks})
+
 
 def load_summary(folder: Path) -> ResultSummary:
-    return ResultSummary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
+    """A stored result names its sources from its own folder, so that a home can be moved or restored."""
+    summary = ResultSummary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
+    return summary.with_source_paths(lambda path: os.path.normpath(folder / path))

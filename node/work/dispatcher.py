@@ -1,4 +1,4 @@
-"""Hands queued cases and cleared deliveries to the worker process, and records what comes of them."""
+"""Hands cases, cleared deliveries and phantom scans to the worker process, and records the outcome."""
 
 import logging
 from contextlib import suppress
@@ -14,11 +14,13 @@ from conversion.progress import no_progress
 from conversion.terms import ExportFormat, Role
 from db.moves import move_case, move_delivery
 from db.schema.cases import Case, Delivery, StoredResult
+from db.schema.constancy import ConstancyScan
 from db.schema.images import StoredVolume
 from db.states import CaseState, DeliveryState, Phase
 from node.cases.results import file_result, resume_delivery
 from node.commissioning.calibrations import calibration_hash
 from node.commissioning.models import find_model
+from node.constancy.measuring import measure_scan
 from node.home import Home
 from node.matching.matcher import IS_MATCHED
 from node.matching.volumes import whole_stack
@@ -45,6 +47,7 @@ _NEXT_CASE = (
     .order_by(Case.attempts, Case.priority.desc(), Case.state_since, Case.id)
     .limit(1)
 )
+_NEXT_SCAN = select(ConstancyScan).filter_by(pending=True).order_by(ConstancyScan.id).limit(1)
 _RUNNING = select(Case).where(Case.state == CaseState.RUNNING)
 _NEXT_STEP = "See the node's log, then run `rhonode case retry`."
 
@@ -59,14 +62,17 @@ class Dispatcher:
         with self._home.reading() as session:
             interrupted = session.scalar(_RUNNING)
             export, case = session.scalar(_NEXT_EXPORT), session.scalar(_NEXT_CASE)
+            scan = session.scalar(_NEXT_SCAN)
         with suppress(StoppedError):
             if interrupted:
                 self.requeue_interrupted()
             elif export:
                 self._export(export.id)
+            elif scan:
+                measure_scan(self._home, self._worker, scan)
             elif case:
                 self._process()
-        return bool(interrupted or export or case)
+        return bool(interrupted or export or scan or case)
 
     def requeue_interrupted(self) -> None:
         """Between tasks nothing runs. That the node was stopped or killed is not held against a case."""
@@ -151,7 +157,7 @@ class Dispatcher:
             delivery = session.get_one(Delivery, delivery_id)
             task = Export(
                 result_folder=home.folder / delivery.result.folder,
-                folder=home.deliveries_folder / f"delivery-{delivery_id}",
+                folder=home.delivery_folder(delivery_id),
                 format=ExportFormat(delivery.destination.format),
                 clinical=delivery.clinical,
                 kind=DestinationKind(delivery.destination.kind),

@@ -1,0 +1,1 @@
+"""Phantom scans, compared with the calibration and trended."""

@@ -1,0 +1,1 @@
+"""What keeps a home in order over the years."""

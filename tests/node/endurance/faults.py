@@ -1,0 +1,70 @@
+"""A disk that fills, or a database that is locked, at each stage of a patient's journey.
+
+`python -m tests.node.endurance.faults FOLDER` fills the file system of FOLDER, which must be a small one.
+"""
+
+import resource
+import shutil
+import sqlite3
+import sys
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from node.receive.refusals import Status
+from tests.node.clinic import Clinic
+from tests.node.endurance.kills import STAGES, await_stage, check_delivered, open_ward
+from tests.node.endurance.nodes import forked_node
+
+SMALL_DISK_BYTES = 32 * 2**20
+_FAULT_S = 0.5
+
+
+@contextmanager
+def full_disk(home, node):
+    assert shutil.disk_usage(home.folder).total <= SMALL_DISK_BYTES
+    ballast = home.folder.parent / "ballast"
+    with suppress(OSError), ballast.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(2**20))
+    yield
+    ballast.unlink()
+
+
+@contextmanager
+def failing_writes(home, node):
+    """Where no small disk can be mounted, the kernel refuses every write to a file instead."""
+    limit = node.process.rlimit(resource.RLIMIT_FSIZE)
+    for process in (node.process, node.worker):
+        process.rlimit(resource.RLIMIT_FSIZE, (0, limit[1]))
+    yield
+    for process in (node.process, node.worker):
+        process.rlimit(resource.RLIMIT_FSIZE, limit)
+
+
+@contextmanager
+def locked_database(home, node):
+    with closing(sqlite3.connect(home.database_file, timeout=60)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def ride_out(folder, fault):
+    """The fault strikes once in each stage. Nobody restarts the node or retries a case."""
+    settings = {"matching.quiet_s": 0.05, "dicom.min_free_disk_mb": 0}
+    with Clinic(folder, settings) as clinic, forked_node(folder, idle_s=0.02, lock_wait_s=0.02) as node:
+        scanner, tps = open_ward(clinic)
+        for stage in STAGES:
+            scanner.scan()
+            scanner.send(node.port)
+            await_stage(clinic, scanner, stage, 0)
+            with fault(clinic.home, node):
+                scanner.scan()
+                assert scanner.send(node.port) == {Status.OUT_OF_RESOURCES}
+                time.sleep(_FAULT_S)
+            assert scanner.send(node.port) == set()
+            check_delivered(clinic, scanner, tps)
+
+
+if __name__ == "__main__":
+    ride_out(Path(sys.argv[1]) / "home", full_disk)
