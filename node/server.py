@@ -9,12 +9,15 @@ from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from conversion.errors import InputError
+from node.disk import open_lock
+from node.fetch.fetcher import Fetcher
 from node.home import Home
 from node.matching.matcher import Matcher
 from node.monitoring.webhook import Webhook
 from node.receive.receiver import Receiver
 from node.send.queues import Queues
 from node.settings import DicomSettings
+from node.upkeep.retention import Retention
 from node.validation import validated
 from node.work.dispatcher import Dispatcher
 from node.work.process import WorkerProcess
@@ -54,7 +57,7 @@ class Node:
         # A fault in the site's patterns should stop the node now, not at the first patient.
         _ = home.patterns
         with ExitStack() as parts:
-            parts.enter_context(_sole_use(home))
+            parts.enter_context(sole_use(home))
             worker = WorkerProcess(home, self._pipeline, self._stopping)
             parts.callback(worker.close)
             dispatcher, queues = Dispatcher(home, worker), Queues(home, self.dicom, self._stopping)
@@ -65,6 +68,8 @@ class Node:
                 ("matching", Matcher(home).step),
                 ("work", dispatcher.step),
                 ("sending", queues.step),
+                ("fetching", Fetcher(home, self.dicom, self._stopping).step),
+                ("retention", Retention(home).step),
                 ("webhook", Webhook(home, self.dicom.ae_title).step),
             ):
                 parts.enter_context(self._repeating(name, step))
@@ -109,9 +114,8 @@ def is_running(home: Home) -> bool:
 
 
 @contextmanager
-def _sole_use(home: Home) -> Iterator[None]:
-    """The system drops the lock when its holder dies, so none is ever left stale."""
-    with os.fdopen(os.open(home.folder / _LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+def sole_use(home: Home) -> Iterator[None]:
+    with open_lock(home.folder / _LOCK_FILE) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

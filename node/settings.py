@@ -21,6 +21,15 @@ class DicomSettings(Section, frozen=True):
     ae_title: AeTitle = Field("RHONODE", description="What scanners call this node.")
     host: Host = Field("127.0.0.1", description='The address to listen on. "0.0.0.0" is every interface.')
     port: Port = Field(11112, description="The port to listen on.")
+    tls: Literal["off", "allowed", "required", "mutual"] = Field(
+        "off",
+        description='For senders: "off", "allowed", "required", or "mutual", which demands a certificate.',
+    )
+    certificate_file: str = Field(
+        "", description="The node's PEM certificate chain, as server and as client."
+    )
+    key_file: str = Field("", description="Its unencrypted key. Relative paths start in the node's home.")
+    trusted_file: str = Field("", description="The PEM certificates that peers' must be, or be signed by.")
     max_associations: int = Field(64, ge=1, description="Further senders are told to try again later.")
     timeout_s: float = Field(60, gt=0, le=86400, description="A peer that stays silent this long is cut off.")
     max_object_mb: int = Field(
@@ -47,6 +56,20 @@ class DeliverySettings(Section, frozen=True):
     first_retry_s: float = Field(2, gt=0, description="The wait after a first failure. It then doubles.")
     max_retry_s: float = Field(300, gt=0, le=86400, description="The longest wait between attempts.")
     alert_after_attempts: int = Field(8, ge=1, description="So many failures in a row raise an alert.")
+    commitment_wait_s: float = Field(
+        3600, gt=0, le=604800, description="A storage commitment that takes longer is asked for again."
+    )
+
+
+class FetchSettings(Section, frozen=True):
+    every_s: float = Field(900, gt=0, le=86400, description="How often a waiting case asks its rule's PACS.")
+    timeout_s: float = Field(900, gt=0, le=86400, description="How long a PACS may stay silent in a C-MOVE.")
+
+
+class RetentionSettings(Section, frozen=True):
+    keep_days: float = Field(
+        90, gt=0, le=36500, description="Images and maps go this long after their patient's last case ended."
+    )
 
 
 class ConsoleSettings(Section, frozen=True):
@@ -76,13 +99,17 @@ class Settings(Section, frozen=True):
     matching: MatchingSettings = MatchingSettings()
     processing: ProcessingSettings = ProcessingSettings()
     delivery: DeliverySettings = DeliverySettings()
+    fetch: FetchSettings = FetchSettings()
+    retention: RetentionSettings = RetentionSettings()
     console: ConsoleSettings = ConsoleSettings()
     monitoring: MonitoringSettings = MonitoringSettings()
     checks: CheckLimits = CheckLimits()
 
 
 def load_settings(path: Path) -> Settings:
-    return validated(Settings, read_toml(path), subject=str(path))
+    settings = validated(Settings, read_toml(path), subject=str(path))
+    files = {key: str(path.parent / name) for key, name in settings.dicom if key.endswith("_file") and name}
+    return settings.model_copy(update={"dicom": settings.dicom.model_copy(update=files)})
 
 
 def default_settings_text() -> str:

@@ -92,6 +92,7 @@ class Delivery(Table):
 
     Its files are written once, so every retry sends the same UIDs. The first `files_done` need no resending.
     `started_at` is set before the first byte leaves: from then on the destination may hold part of it.
+    `transactions` are the UIDs of the requests for storage commitment that await a report.
     """
 
     __tablename__ = "deliveries"
@@ -107,6 +108,7 @@ class Delivery(Table):
     file_count: Mapped[int] = mapped_column(default=0)
     files_done: Mapped[int] = mapped_column(default=0)
     remarks: Mapped[list[str]] = mapped_column(default=list)
+    transactions: Mapped[list[str]] = mapped_column(default=list)
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]

@@ -9,11 +9,14 @@ from db.schema.base import Document, Table, now
 
 
 class Source(Table):
+    """`commit_port` is where it takes storage commitment reports, if not on its own association."""
+
     __tablename__ = "sources"
     __table_args__ = (UniqueConstraint("ae_title", "host"),)
 
     ae_title: Mapped[str]
     host: Mapped[str]
+    commit_port: Mapped[int | None]
 
 
 class Destination(Table):

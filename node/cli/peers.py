@@ -14,18 +14,29 @@ source = typer.Typer(no_args_is_help=True, help="The senders that may connect.")
 destination = typer.Typer(no_args_is_help=True, help="The planning systems and archives that results go to.")
 
 Format = Annotated[ExportFormat | None, typer.Option(help="Default: classic for a TPS, enhanced for a PACS.")]
+Tls = Annotated[bool | None, typer.Option(help="Connect by TLS, and check its certificate.")]
+Commit = Annotated[bool | None, typer.Option(help="Count a result as delivered only on storage commitment.")]
+Url = Annotated[str | None, typer.Option(help="The base address of a DICOMweb server, for STOW-RS.")]
+User = Annotated[str | None, typer.Option(help="The DICOMweb login. Without one, the secret is a token.")]
+SecretFile = Annotated[str | None, typer.Option(metavar="FILE", help="Holds the password or bearer token.")]
+Folder = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Each delivery becomes a folder in this one.")
+]
 
 
 @source.command("add")
 def add_source(
     ae_title: str,
     host: Annotated[str, typer.Option(help="Its IP address or host name.")],
+    commit_port: Annotated[
+        int | None, typer.Option(help="Where it takes commitment reports. Default: on its own association.")
+    ] = None,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Let a sender in."""
     from node.site import sources
 
-    sources.add_source(open_home(home), ae_title, host, signed())
+    sources.add_source(open_home(home), ae_title, host, signed(), commit_port=commit_port)
     typer.echo(f"{ae_title} may send from {host}.")
 
 
@@ -52,38 +63,59 @@ def remove_source(
 
 @destination.command("add")
 def add_destination(
+    context: typer.Context,
     name: str,
-    ae_title: Annotated[str, typer.Option()],
-    host: Annotated[str, typer.Option()],
-    port: Annotated[int, typer.Option()],
     kind: Annotated[DestinationKind, typer.Option(help="A TPS gets only approved or released results.")],
+    ae_title: str | None = None,
+    host: str | None = None,
+    port: int | None = None,
+    tls: Tls = None,
+    commit: Commit = None,
+    url: Url = None,
+    user: User = None,
+    secret_file: SecretFile = None,
+    folder: Folder = None,
     format: Format = None,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
-    """Register a destination that rules can send to."""
+    """Register a destination: with --ae-title, --host and --port, or with --url, or with --folder."""
     from node.site import destinations
 
-    endpoint = {"ae_title": ae_title, "host": host, "port": port}
-    destinations.add_destination(open_home(home), name, endpoint, signed(), kind=kind, format=format)
+    destinations.add_destination(
+        open_home(home), name, _endpoint(context), signed(), kind=kind, format=format
+    )
     typer.echo(f"Added the destination {name}. Try it with `rhonode destination echo`.")
+    if commit:
+        typer.echo("For its commitment reports to get in, also register it with `rhonode source add`.")
 
 
 @destination.command("edit")
 def edit_destination(
+    context: typer.Context,
     name: str,
     ae_title: str | None = None,
     host: str | None = None,
     port: int | None = None,
+    tls: Tls = None,
+    commit: Commit = None,
+    url: Url = None,
+    user: User = None,
+    secret_file: SecretFile = None,
+    folder: Folder = None,
     format: Format = None,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Change a destination's address or format."""
     from node.site import destinations
 
-    given = {"ae_title": ae_title, "host": host, "port": port}
-    changes = {key: value for key, value in given.items() if value is not None}
-    destinations.edit_destination(open_home(home), name, changes, signed(), format=format)
+    destinations.edit_destination(open_home(home), name, _endpoint(context), signed(), format=format)
     typer.echo(f"Changed the destination {name}.")
+
+
+def _endpoint(context: typer.Context) -> dict[str, object]:
+    """The options are named as the fields of an endpoint are."""
+    others = ("name", "kind", "format", "home")
+    return {key: value for key, value in context.params.items() if key not in others and value is not None}
 
 
 @destination.command("list")
@@ -91,7 +123,9 @@ def list_destinations(as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) 
     """List the destinations, with the number of deliveries queued for each."""
     from node.site import destinations
 
-    print_records("destinations", destinations.list_destinations(open_home(home)), as_json=as_json)
+    columns = ("name", "kind", "format", "protocol", "address", "queued")
+    records = destinations.list_destinations(open_home(home))
+    print_records("destinations", records, as_json=as_json, columns=columns)
 
 
 @destination.command("remove")
@@ -105,7 +139,7 @@ def remove_destination(name: str, home: HomeFolder = DEFAULT_HOME) -> None:
 
 @destination.command("echo")
 def echo_destination(name: str, home: HomeFolder = DEFAULT_HOME) -> None:
-    """Ask a destination for a C-ECHO."""
+    """Try a destination: by C-ECHO, by a DICOMweb search, or by writing to its folder."""
     from node.send.echo import echo_destination
 
     echo_destination(open_home(home), name)

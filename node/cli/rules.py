@@ -34,6 +34,9 @@ WindowDays = Annotated[float | None, typer.Option(help="The longest time between
 MinExtentMm = Annotated[float | None, typer.Option(help="Shorter volumes hold the case. Default: 30.")]
 WaitHours = Annotated[float | None, typer.Option(help="How long to wait for missing series. Default: 72.")]
 FallbackModel = Annotated[str | None, typer.Option(help="The model to use after that wait. Default: hold.")]
+FetchFrom = Annotated[
+    str | None, typer.Option(metavar="DEST", help="The PACS to fetch a missing MR or CT from.")
+]
 
 
 @app.command()
@@ -55,6 +58,7 @@ def add(
     min_extent_mm: MinExtentMm = None,
     wait_hours: WaitHours = None,
     fallback_model: FallbackModel = None,
+    fetch_from: FetchFrom = None,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Add a rule. It also applies to what arrived in the last 24 hours."""
@@ -82,6 +86,7 @@ def edit(
     min_extent_mm: MinExtentMm = None,
     wait_hours: WaitHours = None,
     fallback_model: FallbackModel = None,
+    fetch_from: FetchFrom = None,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Replace the options given. An empty value clears one."""

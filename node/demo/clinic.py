@@ -18,7 +18,7 @@ from node.demo import site
 from node.demo.peers import LOOPBACK, send_as_scanner, stand_in_tps
 from node.home import Home
 from node.server import Node
-from node.site.destinations import DimseEndpoint
+from node.site.endpoints import DimseEndpoint
 
 Narrate = Callable[[str, str], None]
 """Takes the name of a step that has just ended, and what it did."""

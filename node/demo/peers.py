@@ -13,7 +13,7 @@ from pynetdicom.transport import AssociationServer
 from node.network.transport import Entity
 from node.send.store import store_files
 from node.settings import DicomSettings
-from node.site.destinations import DimseEndpoint
+from node.site.endpoints import DimseEndpoint
 
 LOOPBACK = "127.0.0.1"
 SCANNER_TITLE = "SCANNER"

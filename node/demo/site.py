@@ -15,7 +15,8 @@ from node.console.users import add_user
 from node.demo.peers import LOOPBACK, SCANNER_TITLE
 from node.home import Home
 from node.records import Signature
-from node.site.destinations import DimseEndpoint, add_destination
+from node.site.destinations import add_destination
+from node.site.endpoints import DimseEndpoint
 from node.site.rules import add_rule
 from node.site.sources import add_source
 from node.terms import DestinationKind

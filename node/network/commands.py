@@ -11,6 +11,7 @@ from conversion.export.files import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VER
 
 STORE_REQUEST = 0x0001
 STORE_RESPONSE = 0x8001
+_REPORT_RESPONSE = 0x8100
 _HAS_DATA_SET = 0x0001
 _NO_DATA_SET = 0x0101
 _MEDIUM_PRIORITY = 0
@@ -53,6 +54,13 @@ class Command:
     def is_store_request(self) -> bool:
         return (
             self.number(Field.COMMAND) == STORE_REQUEST and self.number(Field.DATA_SET_TYPE) != _NO_DATA_SET
+        )
+
+    @property
+    def is_bare_report_response(self) -> bool:
+        return (self.number(Field.COMMAND), self.number(Field.DATA_SET_TYPE)) == (
+            _REPORT_RESPONSE,
+            _NO_DATA_SET,
         )
 
 

@@ -1,7 +1,8 @@
 """Lets C-STORE bypass pynetdicom's message objects, which hold each object whole and in several copies."""
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
 
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
@@ -11,12 +12,15 @@ from node.network.commands import Command
 
 if TYPE_CHECKING:
     from pynetdicom.dimse import _QueueItem
+    from pynetdicom.dimse_primitives import DimsePrimitiveType
 
 # The bits of a fragment's first byte, PS3.8 E.2.
 COMMAND = 0b01
 LAST = 0b10
 _MAX_COMMAND_BYTES = 2**16
-_IDLE_S = 0.01
+# Other messages than C-STORE are held in memory. This is a commitment for over 100,000 objects.
+MAX_MESSAGE_BYTES = 2**24
+IDLE_S = 0.01
 _INVALID_PDU_EVENT = "Evt19"
 
 
@@ -29,6 +33,9 @@ class Messages(DIMSEServiceProvider):
     def __init__(self, association: Association) -> None:
         super().__init__(association)
         self._command = b""
+        self._data_bytes = 0
+        self.after_answer: Callable[[], object] | None = None
+        """A handler's next move, which must not overtake its answer."""
 
     def take_command(self, context_id: int, command: Command) -> bool:
         """Whether the message was taken."""
@@ -50,20 +57,32 @@ class Messages(DIMSEServiceProvider):
                 self._command += fragment[1:]
                 if fragment[0] & LAST:
                     encoded, self._command = self._command, b""
+                    self._data_bytes = 0
                     if not self.take_command(context_id, Command(encoded)):
                         super().receive_primitive(one_fragment(context_id, fragment[:1] + encoded))
             elif not self.take_data(memoryview(fragment)[1:], last=bool(fragment[0] & LAST)):
-                if self.message is None:
+                self._data_bytes += len(fragment)
+                if self.message is None or self._data_bytes > MAX_MESSAGE_BYTES:
                     self.abort_as_invalid()
                     return
                 super().receive_primitive(one_fragment(context_id, fragment))
 
+    def send_msg(self, primitive: "DimsePrimitiveType", context_id: int) -> None:
+        move, self.after_answer = self.after_answer, None
+        super().send_msg(primitive, context_id)
+        if move:
+            move()
+
     def get_msg(self, block: bool = False) -> "_QueueItem":
         if not block and self.msg_queue.empty():
             # The association's thread asks every millisecond, which takes the interpreter from real work.
-            time.sleep(_IDLE_S)
+            time.sleep(IDLE_S)
             return None, None
         return super().get_msg(block)
+
+
+def messages_of(association: Association) -> Messages:
+    return cast(Messages, association.dimse)
 
 
 def one_fragment(context_id: int, fragment: bytes) -> P_DATA:

@@ -2,8 +2,10 @@
 
 import select
 import socket
+import threading
 from contextlib import suppress
 from ssl import SSLContext, SSLSocket
+from typing import cast
 
 from pynetdicom import AE, _config
 from pynetdicom.association import Association
@@ -12,6 +14,7 @@ from pynetdicom.transport import AddressInformation, AssociationSocket
 from conversion.export.files import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
 
 VERIFICATION = "1.2.840.10008.1.1"
+COMMITMENT = "1.2.840.10008.1.20.1"
 MAX_PDU_BYTES = 2**20
 # Some peers exceed the size that we announce. None does by this much.
 _LARGEST_READ_BYTES = 64 * MAX_PDU_BYTES
@@ -22,10 +25,21 @@ _LISTEN_MS = 20
 
 # The standard handlers format every PDU for a debug log, and those lines can hold patient data.
 _config.LOG_HANDLER_LEVEL = "none"
+_config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
 
 
 class PromptSocket(AssociationSocket):
     """pynetdicom's own socket is polled between sleeps, and read 4 kB at a time."""
+
+    def __init__(
+        self,
+        assoc: Association,
+        client_socket: socket.socket | None = None,
+        address: AddressInformation | None = None,
+    ) -> None:
+        super().__init__(assoc, client_socket, address)
+        # OpenSSL lets only one thread at a time use a connection.
+        self._in_use = threading.Lock()
 
     def tune(self) -> None:
         """Call this once connected."""
@@ -55,7 +69,7 @@ class PromptSocket(AssociationSocket):
         if nr_bytes > _LARGEST_READ_BYTES:
             return bytearray()
         content, filled = bytearray(nr_bytes), 0
-        with suppress(OSError), memoryview(content) as view:
+        with suppress(OSError), self._in_use, memoryview(content) as view:
             while filled < nr_bytes:
                 if hasattr(socket, "TCP_QUICKACK"):
                     # A peer without TCP_NODELAY would wait 40 ms a message for our delayed acknowledgement.
@@ -65,14 +79,20 @@ class PromptSocket(AssociationSocket):
                 filled += count
         return content if filled == nr_bytes else content[:filled]
 
+    def send(self, bytestream: bytes) -> None:
+        with self._in_use:
+            super().send(bytestream)
+
     def send_all(self, content: bytes) -> None:
         """Write whole PDUs from the calling thread, at the pace of the peer."""
-        self._connection.sendall(content)
+        with self._in_use:
+            self._connection.sendall(content)
 
     def hang_up(self) -> None:
         """End the connection from any thread, even while another is blocked on it."""
         with suppress(OSError):
-            self._connection.shutdown(socket.SHUT_RDWR)
+            # A TLS socket's own method drops the encryption first, while another thread may be writing.
+            socket.socket.shutdown(self._connection, socket.SHUT_RDWR)
 
     def _shutdown_socket(self) -> None:
         # The base class leaves the descriptor open when the peer has already reset the connection.
@@ -85,6 +105,10 @@ class PromptSocket(AssociationSocket):
         if (connection := self.socket) is None:
             raise ConnectionError("the connection is closed")
         return connection
+
+
+def uses_tls(association: Association) -> bool:
+    return isinstance(cast(PromptSocket, association.dul.socket).socket, SSLSocket)
 
 
 class Entity(AE):

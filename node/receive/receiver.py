@@ -1,4 +1,4 @@
-"""The DICOM server: C-ECHO and C-STORE, for registered senders only."""
+"""The DICOM server: C-ECHO, C-STORE and storage commitment, for registered senders only."""
 
 import logging
 import socket
@@ -14,12 +14,17 @@ from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 from conversion.dicom.encoded import LOSSLESS_SYNTAXES
 from conversion.dicom.header import SCAN_CLASSES
 from conversion.errors import InputError
+from node.commitment.asking import take_report
+from node.commitment.giving import Committer
 from node.home import Home
-from node.network.transport import VERIFICATION, Entity, PromptSocket
+from node.network.commands import Command
+from node.network.tls import HANDSHAKE_RECORD, failure_text, server_context
+from node.network.transport import COMMITMENT, VERIFICATION, Entity, PromptSocket
 from node.receive.storage import Storage
 from node.receive.transfers import StoreRequests
+from node.send.store import UNCOMPRESSED
 from node.settings import DicomSettings
-from node.site.sources import is_registered
+from node.site.sources import find_source
 
 log = logging.getLogger(__name__)
 
@@ -42,23 +47,49 @@ class _Server(ThreadedAssociationServer):
     daemon_threads = True
     request_queue_size = socket.SOMAXCONN
     storage: Storage
+    settings: DicomSettings
 
     def service_actions(self) -> None:
         """The base class stops every thread for a full garbage collection after each 60 connections."""
 
 
+class _Requests(StoreRequests):
+    def take_command(self, context_id: int, command: Command) -> bool:
+        """Nothing waits for the answer to a commitment report that went on the sender's own association."""
+        return super().take_command(context_id, command) or command.is_bare_report_response
+
+
 class _Connection(RequestHandler):
+    """Each has its own thread, so a peer that stalls in its TLS handshake holds up no other."""
+
     def handle(self) -> None:
         """A port scan or a health probe would otherwise occupy an association until it timed out."""
         self.request.settimeout(self.ae.acse_timeout)
         try:
-            wants_association = self.request.recv(1, socket.MSG_PEEK) == _ASSOCIATE_REQUEST
+            first_byte = self.request.recv(1, socket.MSG_PEEK)
         except OSError:
-            wants_association = False
-        if wants_association:
-            super().handle()
-        else:
-            self.request.close()
+            first_byte = b""
+        if first_byte in (_ASSOCIATE_REQUEST, HANDSHAKE_RECORD):
+            if not (objection := self._secure(offers_tls=first_byte == HANDSHAKE_RECORD)):
+                super().handle()
+                return
+            log.warning("Turned away a connection from %s: %s.", self.client_address[0], objection)
+        self.request.close()
+
+    def _secure(self, *, offers_tls: bool) -> str | None:
+        """Shake hands if the peer has begun to. Returns why it may not go on, if it may not."""
+        settings = cast(_Server, self.server).settings
+        if not offers_tls:
+            return None if settings.tls in ("off", "allowed") else "it does not use TLS"
+        if settings.tls == "off":
+            return "it uses TLS, which is off"
+        try:
+            self.request = server_context(settings).wrap_socket(self.request, server_side=True)
+        except OSError as error:
+            return f"TLS failed ({failure_text(error)})"
+        except InputError as error:
+            return str(error).rstrip(".")
+        return None
 
     def _create_association(self) -> Association:
         association = super()._create_association()
@@ -66,17 +97,23 @@ class _Connection(RequestHandler):
         association.dul.event_queue.get_nowait()
         association.dul.socket = connection = PromptSocket(association, client_socket=self.request)
         connection.tune()
-        association.dimse = StoreRequests(association, cast(_Server, self.server).storage)
+        association.dimse = _Requests(association, cast(_Server, self.server).storage)
         return association
 
 
 class Receiver:
     def __init__(self, home: Home, settings: DicomSettings) -> None:
         self._home = home
+        if settings.tls != "off":
+            # A fault in the certificates should stop the node now, not at the first sender.
+            server_context(settings)
+        self._committer = Committer(home, settings)
         self._entity = Entity(settings.ae_title, timeout_s=settings.timeout_s)
         self._entity.require_called_aet = True
         self._entity.maximum_associations = settings.max_associations
         self._entity.add_supported_context(VERIFICATION)
+        # A scanner asks as the user of this service. An archive that reports to us is its provider.
+        self._entity.add_supported_context(COMMITMENT, list(UNCOMPRESSED), scu_role=True, scp_role=True)
         for sop_class in SCAN_CLASSES:
             self._entity.add_supported_context(sop_class, list(TRANSFER_SYNTAXES))
         try:
@@ -86,6 +123,8 @@ class Receiver:
                     (evt.EVT_REQUESTED, self._admit),
                     (evt.EVT_REJECTED, _log_rejection),
                     (evt.EVT_CONN_CLOSE, _finish),
+                    (evt.EVT_N_ACTION, self._committer.take_request),
+                    (evt.EVT_N_EVENT_REPORT, take_report, [home]),
                 ],
                 server_class=_Server,
                 request_handler=_Connection,
@@ -97,6 +136,7 @@ class Receiver:
             ) from error
         self._server = cast(_Server, server)
         self._server.storage = Storage(home)
+        self._server.settings = settings
         # The server takes itself off this list when it shuts down.
         self._entity._servers.append(self._server)
         self.port: int = self._server.server_address[1]
@@ -111,6 +151,8 @@ class Receiver:
         for association in associations:
             if association.dul.is_alive():
                 association.dul.join()
+        self._server.storage.close()
+        self._committer.close()
 
     def _admit(self, event: Event) -> None:
         association = event.assoc
@@ -118,7 +160,7 @@ class Receiver:
         address = association.requestor.address
         # pynetdicom goes on with the association if this handler raises, so nothing may escape it.
         try:
-            if is_registered(self._home, title, address):
+            if find_source(self._home, title, address):
                 return
             log.warning(
                 "Turned away %r at %s, which `rhonode source add` has not registered.", title, address

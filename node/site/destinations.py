@@ -1,9 +1,8 @@
 """The systems that results go to."""
 
 from collections.abc import Mapping
-from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -16,23 +15,13 @@ from db.schema.site import Destination, StoredRule
 from db.states import UNDER_WAY, DeliveryState
 from node.home import Home
 from node.records import Record, Signature, audit
+from node.send.outcomes import start_afresh
+from node.site.endpoints import DimseEndpoint, parse_endpoint
 from node.terms import DestinationKind
-from node.validation import AeTitle, Host, Name, validated
+from node.validation import Name, validated
 
 DEFAULT_FORMATS = {DestinationKind.TPS: ExportFormat.CLASSIC, DestinationKind.PACS: ExportFormat.ENHANCED}
 REMOVED = "The destination has been removed. Add it again, then run `rhonode case retry`."
-
-
-class DimseEndpoint(BaseModel, frozen=True, extra="forbid"):
-    """Where a destination listens. `protocol` tells the stored kinds of endpoint apart."""
-
-    protocol: Literal["dimse"] = "dimse"
-    ae_title: AeTitle
-    host: Host
-    port: int = Field(ge=1, le=65535)
-
-    def __str__(self) -> str:
-        return f"{self.ae_title} at {self.host} port {self.port}"
 
 
 class _Named(BaseModel):
@@ -49,11 +38,11 @@ def add_destination(
     format: ExportFormat | None = None,
 ) -> None:
     validated(_Named, {"name": name}, subject="The destination")
-    address = validated(DimseEndpoint, endpoint, subject="The destination").model_dump()
+    address = parse_endpoint(endpoint).model_dump()
     with home.session() as session:
         destination = session.scalar(select(Destination).where(Destination.name == name))
         if destination is None:
-            session.add(destination := Destination(name=name, kind=kind))
+            session.add(destination := Destination(name=name, kind=kind, endpoint=address))
         elif not destination.removed:
             raise InputError(
                 f"There is already a destination named {name!r}. Use `rhonode destination edit`."
@@ -61,7 +50,9 @@ def add_destination(
         elif destination.kind != kind:
             # Its failed deliveries can be retried, and they were cleared for the old kind.
             raise InputError(f"{name!r} was a {destination.kind} before. Give the {kind} another name.")
-        destination.endpoint, destination.removed = address, False
+        else:
+            _move(session, destination, address)
+        destination.removed = False
         destination.format = format or DEFAULT_FORMATS[kind]
         audit(
             session, signature, "add", f"destination {name}", kind=kind, format=destination.format, **address
@@ -79,8 +70,8 @@ def edit_destination(
     """Waiting deliveries try the new address at once. A failed one takes the new format when retried."""
     with home.session() as session:
         destination = find_destination(session, name)
-        changed = {**destination.endpoint, **endpoint_changes}
-        destination.endpoint = validated(DimseEndpoint, changed, subject="The destination").model_dump()
+        changed = parse_endpoint({**destination.endpoint, **endpoint_changes}).model_dump()
+        _move(session, destination, changed)
         destination.format = format or destination.format
         for delivery in _under_way(session, destination):
             delivery.due_at = now()
@@ -91,10 +82,14 @@ def remove_destination(home: Home, name: str, signature: Signature) -> None:
     with home.session() as session:
         destination = find_destination(session, name)
         rules = [
-            rule.name for rule in session.scalars(select(StoredRule)) if name in rule.definition["send_to"]
+            rule.name
+            for rule in session.scalars(select(StoredRule))
+            if name in (*rule.definition["send_to"], rule.definition["fetch_from"])
         ]
         if rules:
-            raise InputError(f"These rules send to {name!r}: {', '.join(rules)}. Edit or remove them first.")
+            raise InputError(
+                f"These rules send to or fetch from {name!r}: {', '.join(rules)}. Edit or remove them first."
+            )
         destination.removed = True
         for delivery in _under_way(session, destination):
             move_delivery(delivery, DeliveryState.FAILED, REMOVED)
@@ -111,6 +106,14 @@ def find_destination(session: Session, name: str) -> Destination:
     return known[name]
 
 
+def find_archive(session: Session, name: str) -> DimseEndpoint:
+    """A destination to fetch from."""
+    endpoint = parse_endpoint(find_destination(session, name).endpoint)
+    if not isinstance(endpoint, DimseEndpoint):
+        raise InputError(f"Fetching uses C-MOVE, and {name!r} is {endpoint}. Name one with an AE title.")
+    return endpoint
+
+
 def list_destinations(home: Home) -> list[Record]:
     depths = select(Delivery.destination_id, func.count()).where(Delivery.state.in_(UNDER_WAY))
     with home.reading() as session:
@@ -120,6 +123,7 @@ def list_destinations(home: Home) -> list[Record]:
                 "name": one.name,
                 "kind": one.kind,
                 "format": one.format,
+                "address": str(parse_endpoint(one.endpoint)),
                 **one.endpoint,
                 "queued": queued.get(one.id, 0),
             }
@@ -127,6 +131,17 @@ def list_destinations(home: Home) -> list[Record]:
                 select(Destination).where(~Destination.removed).order_by(Destination.name)
             )
         ]
+
+
+def _move(session: Session, destination: Destination, address: dict[str, object]) -> None:
+    """Another address may be another system, which lacks what the old one was sent."""
+    if address != destination.endpoint:
+        destination.endpoint = address
+        unfinished = Delivery.state.in_((*UNDER_WAY, DeliveryState.FAILED))
+        for delivery in session.scalars(
+            select(Delivery).filter_by(destination_id=destination.id).where(unfinished)
+        ):
+            start_afresh(delivery)
 
 
 def _under_way(session: Session, destination: Destination) -> list[Delivery]:

@@ -117,10 +117,12 @@ def _checked(home: Home, fields: Mapping[str, object]) -> Rule:
 
 
 def _save(session: Session, rule: Rule, signature: Signature) -> None:
-    from node.site.destinations import find_destination
+    from node.site.destinations import find_archive, find_destination
 
     for name in rule.send_to:
         find_destination(session, name)
+    if rule.fetch_from:
+        find_archive(session, rule.fetch_from)
     definition = rule.model_dump(mode="json")
     stored = session.scalar(select(StoredRule).where(StoredRule.name == rule.name))
     if stored is None:

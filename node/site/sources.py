@@ -3,7 +3,7 @@
 import socket
 from ipaddress import IPv6Address, ip_address
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from conversion.errors import InputError
@@ -16,15 +16,24 @@ from node.validation import AeTitle, Host, validated
 class _Sender(BaseModel):
     ae_title: AeTitle
     host: Host
+    commit_port: int | None = Field(ge=1, le=65535)
 
 
-def add_source(home: Home, ae_title: str, host: str, signature: Signature) -> None:
-    """One AE title may be registered for several hosts."""
-    sender = validated(_Sender, {"ae_title": ae_title, "host": host}, subject="The source").model_dump()
+def add_source(
+    home: Home, ae_title: str, host: str, signature: Signature, *, commit_port: int | None = None
+) -> None:
+    """One AE title may be registered for several hosts. Adding one again can give it a `commit_port`."""
+    fields = {"ae_title": ae_title, "host": host, "commit_port": commit_port}
+    sender = validated(_Sender, fields, subject="The source")
+    subject, details = f"source {sender.ae_title}", sender.model_dump(exclude={"ae_title"}, exclude_none=True)
     with home.session() as session:
-        if session.scalar(select(Source).filter_by(**sender)) is None:
-            session.add(Source(**sender))
-            audit(session, signature, "add", f"source {sender['ae_title']}", host=sender["host"])
+        source = session.scalar(select(Source).filter_by(ae_title=sender.ae_title, host=sender.host))
+        if source is None:
+            session.add(Source(**sender.model_dump()))
+            audit(session, signature, "add", subject, **details)
+        elif sender.commit_port not in (None, source.commit_port):
+            source.commit_port = sender.commit_port
+            audit(session, signature, "edit", subject, **details)
 
 
 def remove_source(home: Home, ae_title: str, signature: Signature, *, host: str | None = None) -> None:
@@ -42,17 +51,21 @@ def remove_source(home: Home, ae_title: str, signature: Signature, *, host: str 
 def list_sources(home: Home) -> list[Record]:
     with home.reading() as session:
         sources = session.scalars(select(Source).order_by(Source.ae_title, Source.host))
-        return [{"ae_title": source.ae_title, "host": source.host} for source in sources]
+        return [
+            {"ae_title": one.ae_title, "host": one.host, "commit_port": one.commit_port} for one in sources
+        ]
 
 
-def is_registered(home: Home, ae_title: str, address: str) -> bool:
+def find_source(home: Home, ae_title: str, address: str) -> Source | None:
     """Host names are looked up each time, so a sender may change its address."""
     with home.reading() as session:
-        hosts = session.scalars(select(Source.host).where(Source.ae_title == ae_title)).all()
+        sources = session.scalars(select(Source).where(Source.ae_title == ae_title)).all()
     caller = ip_address(address)
     if isinstance(caller, IPv6Address) and caller.ipv4_mapped:
         caller = caller.ipv4_mapped
-    return str(caller) in hosts or any(str(caller) in _addresses(host) for host in hosts)
+    by_address = (one for one in sources if one.host == str(caller))
+    by_name = (one for one in sources if str(caller) in _addresses(one.host))
+    return next(by_address, None) or next(by_name, None)
 
 
 def _addresses(host: str) -> set[str]:

@@ -17,7 +17,8 @@ from node.home import Home
 from node.records import Signature
 from node.send.store import store_files
 from node.settings import DicomSettings
-from node.site.destinations import DimseEndpoint, add_destination
+from node.site.destinations import add_destination
+from node.site.endpoints import DimseEndpoint
 from node.site.rules import add_rule
 from node.site.sources import add_source
 from node.terms import DestinationKind

@@ -27,6 +27,14 @@ def free_port():
 
 
 @contextmanager
+def unanswered_port():
+    """A port that refuses connections, and that no other program can take meanwhile."""
+    with socket.socket() as holder:
+        holder.bind((LOOPBACK, 0))
+        yield holder.getsockname()[1]
+
+
+@contextmanager
 def running(command, log, **options):
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -39,8 +47,8 @@ def running(command, log, **options):
         process.wait()
 
 
-def echoscu(port, *, called, title="SCANNER"):
-    command = [program("echoscu"), "-aet", title, "-aec", called, LOOPBACK, str(port)]
+def echoscu(port, *options, called, title="SCANNER"):
+    command = [program("echoscu"), "-aet", title, "-aec", called, *map(str, options), LOOPBACK, str(port)]
     return subprocess.run(command, env=PEER_ENVIRONMENT, capture_output=True, text=True)
 
 
@@ -54,8 +62,8 @@ def storescu(port, paths, *options, called="RHONODE"):
     subprocess.run(command, env=PEER_ENVIRONMENT, check=True)
 
 
-def _await_echo(process, port, title, log):
-    until(lambda: process.poll() is not None or echoscu(port, called=title).returncode == 0)
+def _await_echo(process, port, title, log, *options):
+    until(lambda: process.poll() is not None or echoscu(port, *options, called=title).returncode == 0)
     assert process.poll() is None, log.read_text()
 
 
@@ -70,12 +78,12 @@ class Storescp:
 
 
 @contextmanager
-def storescp(folder, *options):
+def storescp(folder, *options, echo_options=()):
     peer = Storescp(free_port(), folder / "received")
     peer.folder.mkdir(parents=True)
     command = [program("storescp"), "-od", peer.folder, *options, peer.port]
     with running(command, folder / "storescp.log", env=PEER_ENVIRONMENT) as process:
-        _await_echo(process, peer.port, peer.ae_title, folder / "storescp.log")
+        _await_echo(process, peer.port, peer.ae_title, folder / "storescp.log", *echo_options)
         yield peer
 
 
@@ -84,13 +92,27 @@ class Orthanc:
     port: int
     url: str
     ae_title: str = "ORTHANC"
+    login: tuple[str, str] | None = None
 
-    def get(self, path):
+    def call(self, method, path, **content):
         with requests.Session() as session:
-            session.trust_env = False
-            response = session.get(self.url + path, timeout=60)
+            session.trust_env, session.auth = False, self.login
+            response = session.request(method, self.url + path, timeout=60, **content)
         response.raise_for_status()
         return response
+
+    def get(self, path):
+        return self.call("GET", path)
+
+    def upload(self, datasets):
+        for dataset in datasets:
+            dataset.save_as(content := BytesIO(), enforce_file_format=True)
+            self.call("POST", "/instances", data=content.getvalue())
+
+    def register_node(self, port, **options):
+        self.call(
+            "PUT", "/modalities/node", json={"AET": "RHONODE", "Host": LOOPBACK, "Port": port} | options
+        )
 
     def datasets(self):
         names = self.get("/instances").json()
@@ -98,7 +120,7 @@ class Orthanc:
 
 
 @contextmanager
-def orthanc(folder, **configuration):
+def orthanc(folder, *, echo_options=(), **configuration):
     folder.mkdir(parents=True)
     http_port = free_port()
     peer = Orthanc(free_port(), f"http://{LOOPBACK}:{http_port}")
@@ -118,8 +140,15 @@ def orthanc(folder, **configuration):
                 process.poll() is not None or "Orthanc has started" in (folder / "orthanc.log").read_text()
             )
         )
-        _await_echo(process, peer.port, peer.ae_title, folder / "orthanc.log")
+        _await_echo(process, peer.port, peer.ae_title, folder / "orthanc.log", *echo_options)
         yield peer
+
+
+def make_certificate(folder, name, *, address=LOOPBACK):
+    """A self-signed certificate and its key, as NAME.crt and NAME.key."""
+    request = f"req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name}.crt -subj /CN={name}"
+    command = [program("openssl"), *request.split(), "-addext", f"subjectAltName=IP:{address}"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 @dataclass

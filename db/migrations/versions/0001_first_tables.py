@@ -79,6 +79,23 @@ def upgrade() -> None:
     )
     op.create_index("ix_cases_state_id", "cases", ["state", "id"])
     op.create_table(
+        "constancy_scans",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("patient_id", sa.Text(), nullable=False),
+        sa.Column("frame_uid", sa.Text(), nullable=False),
+        sa.Column("rule_name", sa.Text(), nullable=False),
+        sa.Column("calibration_name", sa.Text(), nullable=False),
+        sa.Column("limit_percent", sa.Double(), nullable=False),
+        sa.Column("scanned_at", sa.DateTime(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("pending", sa.Boolean(), nullable=False),
+        sa.Column("constancy", sa.JSON(), nullable=True),
+        sa.Column("problems", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_constancy_scans"),
+        sa.UniqueConstraint("patient_id", "frame_uid", name="uq_constancy_scans_patient_id_frame_uid"),
+    )
+    op.create_index("ix_constancy_scans_pending", "constancy_scans", ["pending"])
+    op.create_table(
         "destinations",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -118,6 +135,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_match_requests_due_at", "match_requests", ["due_at"])
     op.create_table(
+        "qa_rules",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("patient_pattern", sa.Text(), nullable=False),
+        sa.Column("calibration_name", sa.Text(), nullable=False),
+        sa.Column("limit_percent", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_qa_rules"),
+        sa.UniqueConstraint("name", name="uq_qa_rules_name"),
+    )
+    op.create_table(
         "quarantine",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("sop_instance_uid", sa.Text(), nullable=False),
@@ -142,6 +169,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("ae_title", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("commit_port", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_sources"),
         sa.UniqueConstraint("ae_title", "host", name="uq_sources_ae_title_host"),
     )
@@ -225,6 +253,7 @@ def upgrade() -> None:
         sa.Column("file_count", sa.Integer(), nullable=False),
         sa.Column("files_done", sa.Integer(), nullable=False),
         sa.Column("remarks", sa.JSON(), nullable=False),
+        sa.Column("transactions", sa.JSON(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("due_at", sa.DateTime(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=True),

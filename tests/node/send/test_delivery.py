@@ -11,7 +11,8 @@ from node.commissioning.models import approve_model
 from node.send.errors import PermanentError
 from node.send.store import store_files
 from node.settings import DicomSettings
-from node.site.destinations import DimseEndpoint, edit_destination
+from node.site.destinations import edit_destination
+from node.site.endpoints import DimseEndpoint
 from tests.dicom_files import make_series, save
 from tests.interop.peers import free_port
 from tests.node.clinic import LOOPBACK, PHYSICIST, Peer, scan, until

@@ -20,7 +20,7 @@ def listed(rhonode, subject):
 def test_a_source_is_added_once_and_removed(rhonode):
     for _ in range(2):
         rhonode("source", "add", "CT1", "--host", "LocalHost")
-    assert listed(rhonode, "source") == [{"ae_title": "CT1", "host": "localhost"}]
+    assert listed(rhonode, "source") == [{"ae_title": "CT1", "host": "localhost", "commit_port": None}]
     rhonode("source", "remove", "CT1")
     assert rhonode("source", "list").out == "No sources.\n"
 

@@ -1,0 +1,1 @@
+"""Fetches scans from a PACS by C-FIND and C-MOVE."""

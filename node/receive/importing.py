@@ -1,0 +1,77 @@
+"""Stores files from a folder as if a sender had sent them. A running node notices them by itself."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy.exc import OperationalError
+
+from conversion.dicom.folders import find_files
+from conversion.dicom.header import SCAN_CLASSES, read_header
+from conversion.errors import InputError
+from conversion.progress import Progress
+from node.home import Home
+from node.receive.refusals import RefusalError, Status
+from node.receive.storage import Storage
+from node.records import Signature, audit
+from node.settings import MB
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """`conflicts` came under a stored UID with other content, and are in quarantine."""
+
+    image_count: int
+    series_count: int
+    other_count: int
+    conflicts: list[Path]
+
+
+def import_files(
+    home: Home, paths: Sequence[Path], signature: Signature, progress: Progress, *, sender: str
+) -> Imported:
+    """One damaged file stops the import before it begins, since a skipped end slice would leave no gap."""
+    files = find_files(paths)
+    scans: list[tuple[str, str, Path]] = []
+    for index, file in enumerate(files):
+        progress("checking", index / len(files))
+        header = read_header(file)
+        if header.sop_class_uid in SCAN_CLASSES:
+            scans.append((header.info.patient.id, header.info.series_uid, file))
+    if not scans:
+        raise InputError(f"There are no CT or MR images in {', '.join(map(str, paths))}. Check the path.")
+    with home.session() as session:
+        audit(session, signature, "import", f"source {sender}", files=len(scans))
+    conflicts = []
+    with closing(Storage(home)) as storage:
+        # Each patient's files go together, so that the patient is not matched halfway through.
+        for index, (_, _, file) in enumerate(sorted(scans)):
+            progress("storing", index / len(scans))
+            try:
+                _store(storage, file, sender)
+            except (RefusalError, OSError, OperationalError) as error:
+                if not (isinstance(error, RefusalError) and error.status is Status.DUPLICATE_INSTANCE):
+                    raise InputError(
+                        f"The import stopped at {file}, after {index} of {len(scans)} files: "
+                        f"{str(getattr(error, 'orig', error)).rstrip('.')}. Mend that, and run it again."
+                    ) from error
+                conflicts.append(file)
+    return Imported(
+        image_count=len(scans) - len(conflicts),
+        series_count=len({series_uid for _, series_uid, _ in scans}),
+        other_count=len(files) - len(scans),
+        conflicts=conflicts,
+    )
+
+
+def _store(storage: Storage, file: Path, sender: str) -> None:
+    incoming = storage.begin()
+    try:
+        with file.open("rb") as stream:
+            while block := stream.read(MB):
+                incoming.write(block)
+        storage.keep(incoming, sender=sender)
+    except Exception:
+        incoming.discard()
+        raise

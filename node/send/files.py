@@ -1,0 +1,50 @@
+"""The files of a delivery, and what a destination's status for one of them means."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom import uid
+from pynetdicom.dsutils import split_dataset
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
+
+from node.send.errors import PermanentError, TransientError
+
+_OUT_OF_RESOURCES = range(0xA700, 0xA800)
+_PROCESSING_FAILURE, _DUPLICATE_INSTANCE, _RESOURCE_LIMITATION = 0x0110, 0x0111, 0x0213
+
+
+@dataclass(frozen=True)
+class OutgoingFile:
+    path: Path
+    sop_class_uid: uid.UID
+    instance_uid: str
+    syntax: uid.UID
+    data_set_offset: int
+
+    @property
+    def left_out_remark(self) -> str:
+        return f"It does not accept {self.sop_class_uid.name}, which was left out."
+
+
+def describe_file(path: Path) -> OutgoingFile:
+    try:
+        meta, offset = split_dataset(path)
+    except FileNotFoundError as error:
+        raise PermanentError(f"{path} has been deleted, so the case must be rerun") from error
+    return OutgoingFile(
+        path, meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID, meta.TransferSyntaxUID, offset
+    )
+
+
+def remark_on(status: int, comment: str = "") -> str:
+    """Empty for a success. A failure is raised."""
+    answer = f"It answered {status:04X}" + (f" ({comment})" if comment else "")
+    category = code_to_category(status)
+    if category == STATUS_SUCCESS:
+        return ""
+    # Our UIDs are new, so a duplicate is a file that arrived just before an attempt broke off.
+    if category == STATUS_WARNING or status == _DUPLICATE_INSTANCE:
+        return f"It answered {status:04X}, a warning, for at least one file."
+    if status in _OUT_OF_RESOURCES or status in (_PROCESSING_FAILURE, _RESOURCE_LIMITATION):
+        raise TransientError(answer)
+    raise PermanentError(answer)
