@@ -2,18 +2,14 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import cast
 
 from sqlalchemy import URL, Connection, create_engine, event, inspect, text
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from db.schema.base import Table
+from db.inserter import Inserter
 
 # Known here so that opening a current database need not import Alembic.
 SCHEMA_REVISION = "0001"
@@ -34,8 +30,7 @@ class Database:
         event.listen(self._engine, "connect", _configure)
         # SQLite makes a second writer sleep and poll. Our own threads queue here instead.
         self._writer = threading.RLock()
-        self._inserting = self._engine.connect()
-        self._inserter = cast(sqlite3.Cursor, self._inserting.connection.cursor())
+        self.inserter = Inserter(self._engine.connect(), self._writer)
         if self._revision() != SCHEMA_REVISION:
             from db.migrations.upgrade import upgrade
 
@@ -48,19 +43,6 @@ class Database:
         with self._writer, self._engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-
-    def insert_new(self, table: type[Table], row: Mapping[str, object]) -> bool:
-        """One row as a transaction of its own, on disk on return. False if a unique value is taken.
-
-        This is the receiver's quick way in: it goes straight to the driver.
-        """
-        sql, converters = _insertion(table, tuple(row))
-        values = {**row, **{name: convert(row[name]) for name, convert in converters.items()}}
-        try:
-            with self._writer:
-                return bool(self._inserter.execute(sql, values).rowcount)
-        except sqlite3.OperationalError as error:
-            raise OperationalError(sql, None, error) from error
 
     def copy_to(self, path: Path) -> None:
         """One consistent state as a new file. Writers go on meanwhile."""
@@ -83,7 +65,7 @@ class Database:
             yield session
 
     def close(self) -> None:
-        self._inserting.close()
+        self.inserter.close()
         self._engine.dispose()
 
     def _revision(self) -> str | None:
@@ -91,17 +73,6 @@ class Database:
             if not inspect(connection).has_table("alembic_version"):
                 return None
             return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
-
-
-@cache
-def _insertion(
-    table: type[Table], names: tuple[str, ...]
-) -> tuple[str, dict[str, Callable[[object], object]]]:
-    """The SQL, and what turns some columns' values into the driver's."""
-    dialect = sqlite.dialect(paramstyle="named")
-    sql = sqlite.insert(table).on_conflict_do_nothing().compile(dialect=dialect, column_keys=list(names))
-    types = {name: table.__table__.columns[name].type.dialect_impl(dialect) for name in names}
-    return str(sql), {name: found for name in names if (found := types[name].bind_processor(dialect))}
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -32,6 +32,7 @@ class AlertKind(StrEnum):
     QUARANTINE = "quarantine"
     DESTINATION = "destination"
     CONSTANCY = "constancy"
+    DISK = "disk"
     RESTORED = "restored"
 
 

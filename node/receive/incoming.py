@@ -81,6 +81,9 @@ class Incoming:
     def finish(self) -> None:
         with self.file:
             os.fsync(self.file.fileno())
+            if hasattr(os, "posix_fadvise"):
+                # The next object then reuses this memory, which is several times quicker than taking more.
+                os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def discard(self) -> None:
         with suppress(OSError):

@@ -54,7 +54,7 @@ class Storage:
             "fresh": not header.info.own_output,
         }
         incoming.finish()
-        while not self._home.database.insert_new(Instance, row | {"received_at": now()}):
+        while not self._home.database.inserter.insert_new(Instance, row | {"received_at": now()}):
             if self._keep_second(incoming.path, row):
                 break
 

@@ -1,6 +1,7 @@
 """Hands cases, cleared deliveries and phantom scans to the worker process, and records the outcome."""
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,7 +29,7 @@ from node.pipeline.equipment import equipped_job
 from node.records import AlertKind, raise_alert
 from node.terms import DestinationKind
 from node.work.process import CrashError, StoppedError, WorkerProcess
-from node.work.tasks import Export, Processing
+from node.work.tasks import DiskFullError, Export, Processing
 
 log = logging.getLogger(__name__)
 
@@ -50,20 +51,24 @@ _NEXT_CASE = (
 _NEXT_SCAN = select(ConstancyScan).filter_by(pending=True).order_by(ConstancyScan.id).limit(1)
 _RUNNING = select(Case).where(Case.state == CaseState.RUNNING)
 _NEXT_STEP = "See the node's log, then run `rhonode case retry`."
+_PAUSE_WHEN_FULL_S = 60.0
 
 
 class Dispatcher:
     def __init__(self, home: Home, worker: WorkerProcess) -> None:
         self._home, self._worker = home, worker
         self._settings = home.settings.processing
+        self._paused_until = 0.0
 
     def step(self) -> bool:
         """Do one task, if there is one. Exports come first, since they finish what has been begun."""
+        if time.monotonic() < self._paused_until:
+            return False
         with self._home.reading() as session:
             interrupted = session.scalar(_RUNNING)
             export, case = session.scalar(_NEXT_EXPORT), session.scalar(_NEXT_CASE)
             scan = session.scalar(_NEXT_SCAN)
-        with suppress(StoppedError):
+        try:
             if interrupted:
                 self.requeue_interrupted()
             elif export:
@@ -72,6 +77,10 @@ class Dispatcher:
                 measure_scan(self._home, self._worker, scan)
             elif case:
                 self._process()
+        except StoppedError:
+            return False
+        except DiskFullError:
+            self._wait_for_room()
         return bool(interrupted or export or scan or case)
 
     def requeue_interrupted(self) -> None:
@@ -79,6 +88,13 @@ class Dispatcher:
         with self._home.session() as session:
             for case in session.scalars(_RUNNING).all():
                 move_case(case, Phase.QUEUED, "It was interrupted, and will start again.")
+
+    def _wait_for_room(self) -> None:
+        self._paused_until = time.monotonic() + _PAUSE_WHEN_FULL_S
+        self.requeue_interrupted()
+        with self._home.session() as session:
+            message = "The node's disk is full, so cases wait. Make room, or lower retention.keep_days."
+            raise_alert(session, AlertKind.DISK, message)
 
     def _process(self) -> None:
         with self._home.session() as session:
@@ -89,7 +105,7 @@ class Dispatcher:
         log.info("Case %d: processing version %d.", case.id, version)
         try:
             result = self._make_result(case, version)
-        except (StoppedError, OperationalError):
+        except (StoppedError, DiskFullError, OperationalError):
             raise
         except Exception as error:
             self._record_fault(case.id, error)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 from conversion.errors import InputError
 from conversion.progress import Progress
 from node.monitoring.logs import start_logging
-from node.work.tasks import Pipeline
+from node.work.tasks import DiskFullError, Pipeline
 
 if TYPE_CHECKING:
     from node.home import Home
@@ -61,7 +61,7 @@ class WorkerProcess:
             # Its answer must not be taken for the next task's.
             self.close()
             raise
-        if isinstance(outcome, InputError | CrashError):
+        if isinstance(outcome, InputError | CrashError | DiskFullError):
             raise outcome
         return cast(OutcomeT_co, outcome)
 
@@ -114,6 +114,8 @@ def _outcome(task: Task[object], pipeline: Pipeline, progress: Progress) -> obje
         return task.run(pipeline, progress)
     except InputError as error:
         return InputError(str(error))
+    except DiskFullError as error:
+        return error
     except Exception as error:
         log.exception("A task failed.")
         return CrashError(f"{type(error).__name__}: {error}")

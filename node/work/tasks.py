@@ -1,7 +1,8 @@
 """The work that the worker process does. It knows nothing of the database."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,12 @@ from node.disk import make_folder, sync
 from node.pipeline.job import Job
 from node.terms import DestinationKind
 
+_FULL_BELOW_BYTES = 4 * 2**20
+
+
+class DiskFullError(RuntimeError):
+    """No fault of the task's, which can be done once there is room."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
@@ -23,8 +30,9 @@ class Export:
     kind: DestinationKind
 
     def run(self, pipeline: "Pipeline", progress: Progress) -> list[Path]:
-        files = pipeline.export(self, _emptied(self.folder))
-        sync([*files, *{file.parent for file in files}, self.folder])
+        with _writing(self.folder):
+            files = pipeline.export(self, self.folder)
+            sync([*files, *{file.parent for file in files}, self.folder])
         return files
 
 
@@ -34,8 +42,9 @@ class Processing:
     folder: Path
 
     def run(self, pipeline: "Pipeline", progress: Progress) -> Sequence[Check]:
-        checks = pipeline.process(self.job, _emptied(self.folder), progress)
-        sync([self.folder.parent])
+        with _writing(self.folder):
+            checks = pipeline.process(self.job, self.folder, progress)
+            sync([self.folder.parent])
         return checks
 
 
@@ -65,9 +74,18 @@ class Pipeline:
         )
 
 
-def _emptied(folder: Path) -> Path:
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
     """No row names this folder yet, so anything in it is left from an attempt that was cut short."""
-    if folder.exists():
-        shutil.rmtree(folder)
-    make_folder(folder.parent)
-    return folder
+    try:
+        if folder.exists():
+            shutil.rmtree(folder)
+        make_folder(folder.parent)
+        yield
+    except Exception as error:
+        # Libraries report a full disk each in their own way, so the disk itself is asked.
+        free_bytes = shutil.disk_usage(next(filter(Path.exists, folder.parents))).free
+        shutil.rmtree(folder, ignore_errors=True)
+        if free_bytes < _FULL_BELOW_BYTES:
+            raise DiskFullError from error
+        raise

@@ -3,6 +3,7 @@
 `python -m tests.node.endurance.faults FOLDER` fills the file system of FOLDER, which must be a small one.
 """
 
+import os
 import resource
 import shutil
 import sqlite3
@@ -12,7 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from node.receive.refusals import Status
-from tests.node.clinic import Clinic
+from tests.node.clinic import Clinic, scan, until
 from tests.node.endurance.kills import STAGES, await_stage, check_delivered, open_ward
 from tests.node.endurance.nodes import forked_node
 
@@ -21,12 +22,13 @@ _FAULT_S = 0.5
 
 
 @contextmanager
-def full_disk(home, node):
+def full_disk(home, node, *, room_bytes=0):
     assert shutil.disk_usage(home.folder).total <= SMALL_DISK_BYTES
     ballast = home.folder.parent / "ballast"
     with suppress(OSError), ballast.open("wb", buffering=0) as file:
         while True:
             file.write(bytes(2**20))
+    os.truncate(ballast, ballast.stat().st_size - room_bytes)
     yield
     ballast.unlink()
 
@@ -66,5 +68,19 @@ def ride_out(folder, fault):
             check_delivered(clinic, scanner, tps)
 
 
+def wait_for_room(folder):
+    """There is room for the database's writes, but not for the files of a delivery."""
+    settings = {"matching.quiet_s": 0, "dicom.min_free_disk_mb": 0, "processing.attempts": 1}
+    with Clinic(folder, settings) as clinic:
+        _, tps = open_ward(clinic)
+        clinic.store(scan("mr_t1", slices=150))
+        with full_disk(clinic.home, None, room_bytes=2**19), forked_node(folder, idle_s=0.1):
+            until(lambda: clinic.alerts() == ["disk"])
+            (folder.parent / "ballast").write_bytes(b"")
+            clinic.await_state("delivered")
+        assert tps.series_sizes() == [150]
+
+
 if __name__ == "__main__":
+    wait_for_room(Path(sys.argv[1]) / "first")
     ride_out(Path(sys.argv[1]) / "home", full_disk)

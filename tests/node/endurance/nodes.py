@@ -61,6 +61,7 @@ def _serve(folder, idle_s, lock_wait_s, connection, matching_cpu_s):
     with (
         patch("node.server._IDLE_S", idle_s),
         patch("node.server._PAUSE_AFTER_FAULT_S", idle_s),
+        patch("node.work.dispatcher._PAUSE_WHEN_FULL_S", idle_s),
         patch("db.database.LOCK_WAIT_S", lock_wait_s),
         patch("node.records.log"),
         patch("multiprocessing.get_context", lambda _: fork),
