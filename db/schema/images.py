@@ -12,6 +12,7 @@ class Instance(Table):
     """One stored object. It refers to no other row, so that receiving it takes a single insert.
 
     `fresh` lasts until its series has been split into volumes with this object in it.
+    `cut_off_at` is when a transfer that brought it, and then broke off, stored its last object.
     """
 
     __tablename__ = "instances"
@@ -26,6 +27,7 @@ class Instance(Table):
     sender: Mapped[str]
     received_at: Mapped[datetime]
     fresh: Mapped[bool]
+    cut_off_at: Mapped[datetime | None]
     path: Mapped[str]
     size_bytes: Mapped[int] = mapped_column(BigInteger)
     header_json: Mapped[str]
@@ -60,6 +62,7 @@ class StoredVolume(Table):
     senders: Mapped[list[str]]
     last_received_at: Mapped[datetime] = mapped_column(index=True)
     quarantined: Mapped[bool]
+    cut_off: Mapped[bool] = mapped_column(default=False)
     assigned_role: Mapped[str | None]
 
 

@@ -8,9 +8,11 @@ from pynetdicom import build_context
 from sqlalchemy import func, select
 
 from conversion.export.files import item
+from db.schema.base import now
 from db.schema.images import Instance
 from node.fetch.query import STUDY_ROOT_FIND, Series
 from node.home import Home
+from node.receive.cut_off import mark_cut_off
 from node.send.errors import TransientError
 from node.send.link import Link, connect
 from node.send.store import UNCOMPRESSED
@@ -46,6 +48,16 @@ def is_stored(home: Home, series: Series) -> bool:
 def move_series(home: Home, link: Link, series: Series) -> str | None:
     """Returns what went wrong with this series, if anything did. A lost connection is raised."""
     link.require(STUDY_ROOT_MOVE)
+    has_failed = True
+    try:
+        has_failed = bool(problem := _move(home, link, series))
+        return problem
+    finally:
+        if has_failed and not is_stored(home, series):
+            mark_cut_off(home, now(), patient_id=series.study.patient.id, series_uid=series.uid)
+
+
+def _move(home: Home, link: Link, series: Series) -> str | None:
     association, own_title = link.association, link.association.requestor.ae_title
     keys = item(QueryRetrieveLevel="SERIES", StudyInstanceUID=series.study.uid, SeriesInstanceUID=series.uid)
     # A PACS need not report its progress, and may first have to bring the series from slow storage.

@@ -11,7 +11,9 @@ from conversion.dicom.folders import find_files
 from conversion.dicom.header import SCAN_CLASSES, read_header
 from conversion.errors import InputError
 from conversion.progress import Progress
+from db.schema.base import now
 from node.home import Home
+from node.receive.cut_off import mark_cut_off
 from node.receive.refusals import RefusalError, Status
 from node.receive.storage import Storage
 from node.records import Signature, audit
@@ -46,17 +48,21 @@ def import_files(
     conflicts = []
     with closing(Storage(home)) as storage:
         # Each patient's files go together, so that the patient is not matched halfway through.
-        for index, (_, _, file) in enumerate(sorted(scans)):
-            progress("storing", index / len(scans))
+        for index, (patient_id, series_uid, file) in enumerate(sorted(scans)):
             try:
+                progress("storing", index / len(scans))
                 _store(storage, file, sender)
-            except (RefusalError, OSError, OperationalError) as error:
-                if not (isinstance(error, RefusalError) and error.status is Status.DUPLICATE_INSTANCE):
-                    raise InputError(
-                        f"The import stopped at {file}, after {index} of {len(scans)} files: "
-                        f"{str(getattr(error, 'orig', error)).rstrip('.')}. Mend that, and run it again."
-                    ) from error
-                conflicts.append(file)
+            except BaseException as error:
+                if isinstance(error, RefusalError) and error.status is Status.DUPLICATE_INSTANCE:
+                    conflicts.append(file)
+                    continue
+                mark_cut_off(home, now(), patient_id=patient_id, series_uid=series_uid)
+                if not isinstance(error, RefusalError | OSError | OperationalError):
+                    raise
+                raise InputError(
+                    f"The import stopped at {file}, after {index} of {len(scans)} files: "
+                    f"{str(getattr(error, 'orig', error)).rstrip('.')}. Mend that, and run it again."
+                ) from error
     return Imported(
         image_count=len(scans) - len(conflicts),
         series_count=len({series_uid for _, series_uid, _ in scans}),
