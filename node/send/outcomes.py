@@ -22,6 +22,10 @@ def mark_delivered(session: Session, delivery: Delivery, reason: str) -> None:
 
 
 def mark_failed(session: Session, delivery: Delivery, cause: str) -> None:
+    if 0 < delivery.files_done < delivery.file_count:
+        cause += (
+            f". It has taken {delivery.files_done} of the {delivery.file_count} files, so do not use them yet"
+        )
     reason = f"{cause}. Mend that, then run `rhonode case retry {delivery.result.case_id}`."
     delivery.transactions = []
     move_delivery(delivery, DeliveryState.FAILED, reason)
