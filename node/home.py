@@ -24,7 +24,10 @@ class Home:
     """Made on first use. The database names files relative to `folder`, so a home can be moved."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().resolve()
+        try:
+            self.folder = folder.expanduser().resolve()
+        except RuntimeError as error:
+            raise InputError(f"{folder} cannot be the node's home: {error} Give another --home.") from error
         self.settings_file = self.folder / "settings.toml"
         self.database_file = self.folder / DATABASE_FILE
         self.models_folder = self.folder / "models"

@@ -14,7 +14,10 @@ from node.validation import AeTitle, Host, validated
 
 def _absolute(path: str) -> str:
     """The node may run in another working folder than the command that names the path."""
-    return path and str(Path(path).expanduser().absolute())
+    try:
+        return path and str(Path(path).expanduser().absolute())
+    except RuntimeError as error:
+        raise ValueError("there is no such user") from error
 
 
 def _base_url(text: str) -> str:

@@ -45,7 +45,9 @@ def add_rule(home: Home, fields: Mapping[str, object], signature: Signature) -> 
 def edit_rule(home: Home, name: str, changes: Mapping[str, object], signature: Signature) -> Rule:
     """Cases that already have a result keep the rule as it was, until they are rerun."""
     with home.session() as session:
-        rule = _checked(home, {**find_rule(session, name).definition, **changes})
+        fields = {**find_rule(session, name).definition, **changes}
+        # A rule can be stopped even if its model or calibration has gone.
+        rule = Rule.model_validate(fields) if changes == {"enabled": False} else _checked(home, fields)
         _save(session, rule, signature)
     return rule
 
@@ -110,9 +112,11 @@ def _checked(home: Home, fields: Mapping[str, object]) -> Rule:
     if rule.fallback_model:
         find_model(home, rule.fallback_model, rule.product)
     if rule.calibration:
-        from node.commissioning.calibrations import find_calibration
+        from node.commissioning.calibrations import find_calibration, find_curve, find_dual_energy
 
-        find_calibration(home, rule.calibration)
+        # An sCT that is compared with a twin-beam pair can use either kind.
+        for_sct = find_calibration if rule.with_ct else find_curve
+        (find_dual_energy if rule.product is Product.DENSITY else for_sct)(home, rule.calibration)
     return rule.model_copy(update={"model": model.card.name})
 
 

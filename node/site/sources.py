@@ -25,6 +25,8 @@ def add_source(
     """One AE title may be registered for several hosts. Adding one again can give it a `commit_port`."""
     fields = {"ae_title": ae_title, "host": host, "commit_port": commit_port}
     sender = validated(_Sender, fields, subject="The source")
+    if sender.host in ("0.0.0.0", "::"):
+        raise InputError(f"No sender has the address {sender.host}. Give --host the sender's own.")
     subject, details = f"source {sender.ae_title}", sender.model_dump(exclude={"ae_title"}, exclude_none=True)
     with home.session() as session:
         source = session.scalar(select(Source).filter_by(ae_title=sender.ae_title, host=sender.host))

@@ -1,6 +1,7 @@
 """Sources, destinations and rules through the command line."""
 
 import json
+import shutil
 
 import pytest
 
@@ -56,6 +57,9 @@ def test_a_destination_that_a_rule_uses_stays_and_a_removed_one_keeps_its_kind(d
         (("source", "add", "A" * 17, "--host", LOOPBACK), "1 to 16 ASCII"),
         (("source", "add", "CT1", "--host", "127.0.0.1:104"), "127.0.0.1:104"),
         (("source", "add", "CT1", "--host", "127.0.0"), "127.0.0"),
+        (("source", "add", "CT1", "--host", "0.0.0.0"), "No sender has"),
+        (("status", "--home", "~.rhonode"), "Give another --home"),
+        (("destination", "add", "new", "--folder", "~.share", "--kind", "tps"), "no such user"),
         (("source", "remove", "NOBODY"), "no source 'NOBODY'"),
         (("destination", "add", "tps", *ADDRESS, "--port", 1, "--kind", "tps"), "already a destination"),
         (("destination", "add", "new", *ADDRESS, "--port", 70000, "--kind", "tps"), "port = 70000"),
@@ -63,6 +67,7 @@ def test_a_destination_that_a_rule_uses_stays_and_a_removed_one_keeps_its_kind(d
         ((*RULE, "--model", "unknown"), "no model named 'unknown'"),
         ((*RULE, "--model", "light-de"), "makes density, not sct"),
         ((*RULE, "--calibration", "unknown"), "no calibration named 'unknown'"),
+        ((*RULE, "--product", "density", "--calibration", "reference-120kvp"), "is an HU curve"),
         ((*RULE, "--window-days", "nan"), "window_days = nan"),
         (("rule", "add", "d", "--product", "density", "--send-to", "tps", "--with-ct"), "for sCT rules"),
         (("rule", "disable", "unknown"), "no rule named 'unknown'"),
@@ -89,6 +94,13 @@ def test_editing_a_rule_changes_only_what_is_given_and_is_audited(desk, rhonode)
         "edit",
         "add",
     ]
+
+
+def test_a_rule_whose_model_has_gone_can_be_disabled_but_not_enabled(desk, rhonode):
+    rhonode(*RULE, "--model", "light-sct")
+    shutil.rmtree(desk.home.models_folder / "light-sct")
+    rhonode("rule", "disable", "limb")
+    assert "no model named" in rhonode("rule", "enable", "limb", expect=2).err
 
 
 def test_rules_survive_export_and_import(desk, rhonode, tmp_path):
