@@ -1,5 +1,6 @@
 """`rhonode demo`."""
 
+import logging
 import shlex
 import signal
 import sys
@@ -57,6 +58,8 @@ def demo(
     from node.demo.picture import draw_picture
     from node.demo.scoring import compare
 
+    # The story tells of each held case, so the log need not.
+    logging.getLogger("node.records").addHandler(logging.NullHandler())
     with (
         nullcontext(out) if keep else TemporaryDirectory(dir=out) as folder,
         open_clinic(Path(folder), narrate) as clinic,
