@@ -17,7 +17,7 @@ class CheckLimits(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     max_truncation_mm: float = Field(
         30, ge=0, description="How much of the body's outline may lie on the image's edge, in any slice."
     )
-    max_metal_ml: float = Field(0.1, ge=0, description="Metal in the body.")
+    max_metal_ml: float = Field(0.1, ge=0, description="Metal anywhere in the CT, wires and markers too.")
     max_iodine_ml: float = Field(5, ge=0, description="Tissue that holds contrast agent.")
     require_distortion_correction: bool = Field(
         True, description="Hold an MR whose header says that it is uncorrected."

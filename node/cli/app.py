@@ -1,8 +1,9 @@
 """The `rhonode` command."""
 
 import os
+import sqlite3
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -68,5 +69,14 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise SystemExit(EXIT_REFUSED) from None
+        _refuse(str(error))
+    except Exception as error:
+        # SQLAlchemy wraps it, and is too slow to import for every command.
+        if not isinstance(cause := getattr(error, "orig", error), sqlite3.OperationalError):
+            raise
+        _refuse(f"The node's database cannot be used: {cause}. Mend that, and try again.")
+
+
+def _refuse(message: str) -> NoReturn:
+    typer.echo(f"Error: {message}", err=True)
+    raise SystemExit(EXIT_REFUSED) from None

@@ -27,6 +27,9 @@ def density(
     out: OutFolder,
     model: Model = None,
     calibration: Annotated[str | None, typer.Option(help="Default: the one that fits the scan.")] = None,
+    scanner_maps: Annotated[
+        bool, typer.Option("--scanner-maps", help="Use syngo.via's electron density and 80 keV series.")
+    ] = False,
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Make density and SPR from twin-beam CT and MR in folders."""
@@ -34,7 +37,15 @@ def density(
     from node.pipeline.offline import folder_job
 
     site = Home(home)
-    _run(site, folder_job(site, Product.DENSITY, paths, model_name=model, calibration_name=calibration), out)
+    job = folder_job(
+        site,
+        Product.DENSITY,
+        paths,
+        model_name=model,
+        calibration_name=calibration,
+        scanner_maps=scanner_maps,
+    )
+    _run(site, job, out)
 
 
 @app.command()

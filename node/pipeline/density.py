@@ -17,6 +17,7 @@ from conversion.registration.warp import warp
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume
 from models.density.inference import predict_density
+from models.density.scanner_maps import require_80_kev
 from node.pipeline.alignment import register_acquisitions
 from node.pipeline.findings import Findings
 from node.pipeline.job import Job
@@ -25,6 +26,7 @@ from node.pipeline.survey import SURVEY_MM, CtSurvey
 
 
 def make_density(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Findings:
+    require_80_kev(job.stacks)
     survey = CtSurvey(job, volumes)
     registrations = register_acquisitions(job.stacks, volumes, survey.role, progress)
     mr_from_ct = {role: registration for roles, registration in registrations.items() for role in roles}

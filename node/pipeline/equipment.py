@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from conversion.calibration.documents import DualEnergyCalibration, HuCurve
 from conversion.dicom.stack import Stack
-from conversion.terms import Role
+from conversion.errors import InputError
+from conversion.terms import Product, Role
 from models.bundle import Bundle
 from node.commissioning.approvals import find_approval
 from node.commissioning.calibrations import calibration_for, calibration_hash, find_calibration, find_curve
@@ -22,6 +23,15 @@ def equipped_job(
         pair = stacks[Role.CT_LOW].info, stacks[Role.CT_HIGH].info
         calibration = named if isinstance(named, DualEnergyCalibration) else calibration_for(home, *pair)
     curve = named if isinstance(named, HuCurve) else None
+    if (
+        named is not None
+        and named is not calibration
+        and (curve is None or model.card.product is Product.DENSITY)
+    ):
+        raise InputError(
+            f"{named.name!r} is a calibration of the kind {named.kind}, which {model.card.name} cannot use on "
+            "these series. Name another from `rhonode calibration list`."
+        )
     if curve is None and model.card.hu_curve:
         curve = find_curve(home, model.card.hu_curve)
     return Job(

@@ -6,6 +6,7 @@ from pathlib import Path
 from conversion.dicom.folders import find_stacks, stacks_by_role
 from conversion.progress import Progress
 from conversion.terms import ExportFormat, Product, Role
+from models.density.architectures import SCANNER_MAP_ROLES
 from node.commissioning.models import default_model, find_model
 from node.home import Home
 from node.out_folder import empty_out_folder
@@ -24,11 +25,12 @@ def folder_job(
     model_name: str | None,
     calibration_name: str | None,
     with_ct: bool = False,
+    scanner_maps: bool = False,
 ) -> Job:
     stacks = find_stacks(paths, home.patterns)
     present = {stack.role for stack in stacks if stack.role}
     model = find_model(home, model_name, product) if model_name else default_model(home, product, present)
-    roles = list(model.card.roles)
+    roles = [*model.card.roles, *(SCANNER_MAP_ROLES if scanner_maps else ())]
     if with_ct:
         roles += (
             [Role.CT_LOW, Role.CT_HIGH] if Role.CT_LOW in present and Role.CT not in present else [Role.CT]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from conversion.grid import as_vector
+from conversion.grid import Vector, as_vector
 from conversion.protons.beam import Beam
-from conversion.protons.comparison import RangeComparison, compare_ranges
+from conversion.protons.comparison import compare_ranges
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import SpotRanges
 from conversion.registration.transform import Registration
@@ -18,8 +18,14 @@ from node.pipeline.summary import RangeMap, SpotRange
 _COMPARISON_MM = 2.0
 
 
-def compare_with_reference(sct: Medium, reference: Medium, mr_from_ct: Registration) -> RangeComparison:
-    """In the reference's frame, so that a change of posture is not taken for an error of the sCT."""
+def compare_with_reference(
+    sct: Medium, reference: Medium, mr_from_ct: Registration
+) -> tuple[NDArray[np.float64], Vector]:
+    """The reference's range minus the sCT's for each spot, and the isocentre in the sCT's frame.
+
+    They are compared in the reference's frame, so that a change of posture is not taken for an error.
+    A spot that the MR did not scan is NaN.
+    """
     theirs = reference.volume.pooled(_COMPARISON_MM)
     ours = warp([sct.volume.pooled(_COMPARISON_MM)], mr_from_ct, theirs.grid)
     # The reference fills what the MR did not scan.
@@ -30,7 +36,12 @@ def compare_with_reference(sct: Medium, reference: Medium, mr_from_ct: Registrat
         theirs.grid.points_mm((shared.min(axis=0) + shared.max(axis=0))[::-1] / 2) if shared.size else None
     )
     beam = Beam(isocentre_mm=None if middle is None else as_vector(middle))
-    return compare_ranges(Medium.from_spr(Volume(filled, theirs.grid)), reference, beam)
+    comparison = compare_ranges(Medium.from_spr(Volume(filled, theirs.grid)), reference, beam)
+    ranges = comparison.reference
+    covered = ranges.rays.sample(Volume(ours.covered.view(np.uint8), theirs.grid), outside=0)
+    scanned = ranges.profiles(covered).max(axis=1) > 0.5
+    isocentre_mm = as_vector(mr_from_ct.moving_points_mm(ranges.isocentre_mm))
+    return np.where(scanned, comparison.error_mm, np.nan), isocentre_mm
 
 
 def range_map(

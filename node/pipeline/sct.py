@@ -11,7 +11,6 @@ from conversion.checks.geometry import check_distortion_correction, check_regist
 from conversion.checks.mr_content import check_fat_water_alone, check_gas_on_sct
 from conversion.checks.plausibility import check_against_bulk, check_range
 from conversion.errors import InputError
-from conversion.grid import as_vector
 from conversion.progress import Progress
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium
@@ -63,12 +62,9 @@ def make_sct(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Fi
             checks.append(Check(name="range", passed=False, reason=_NO_CURVE))
         else:
             name, reference = _reference(job, volumes, medium, progress)
-            comparison = compare_with_reference(medium, reference, mr_from_ct)
-            difference_mm = comparison.error_mm
+            difference_mm, isocentre_mm = compare_with_reference(medium, reference, mr_from_ct)
             checks.append(check_range(difference_mm, name, job.limits))
-            beam = Beam(
-                isocentre_mm=as_vector(mr_from_ct.moving_points_mm(comparison.reference.isocentre_mm))
-            )
+            beam = Beam(isocentre_mm=isocentre_mm)
     if medium is None:
         findings.notes.append(_NO_CURVE)
     else:

@@ -101,25 +101,31 @@ def _brightest(mr: NDArray[Any]) -> float:
 
 
 def _central_planes(volume: Volume, *, by: Volume | None = None) -> list[Volume]:
-    """The middle slice, and the row through the middle of the tissue that `by` shows in it."""
-    slices, rows, _ = volume.grid.shape
-    middle = (by or volume).voxels[slices // 2]
-    tissue_rows = np.nonzero(middle > middle.mean())[0]
-    row = int(np.median(tissue_rows)) if tissue_rows.size else rows // 2
-    coronal = volume.voxels[:, row : row + 1]
-    origin_mm = as_vector(volume.grid.points_mm((0, row, 0)))
+    """The middle slice, and the coronal plane through the middle of the tissue that `by` shows in it."""
+    middle = volume.grid.shape[0] // 2
+    shown, axis = (by or volume).voxels[middle], 2 if _lies_on_side(volume) else 1
+    tissue = np.nonzero(shown > shown.mean())[axis - 1]
+    index = int(np.median(tissue)) if tissue.size else 0
+    coronal = volume.voxels.take([index], axis)
+    origin_mm = as_vector(volume.grid.points_mm(index * np.eye(3)[2 - axis]))
     return [
-        volume.slab(slice(slices // 2, slices // 2 + 1)),
+        volume.slab(slice(middle, middle + 1)),
         Volume(coronal, replace(volume.grid, shape=coronal.shape, origin_mm=origin_mm)),
     ]
+
+
+def _lies_on_side(volume: Volume) -> bool:
+    """Whether the rows of its slices run from front to back, as in a decubitus scan."""
+    return abs(volume.grid.direction[0]) < 0.5
 
 
 def _flat(plane: Volume) -> tuple[NDArray[Any], tuple[float, float, float, float]]:
     """The plane's pixels, and their left, right, bottom and top edges in patient coordinates."""
     first, last = plane.grid.points_mm([(-0.5, -0.5, -0.5), np.array(plane.grid.shape[::-1]) - 0.5])
     if plane.grid.shape[0] == 1:
-        return plane.voxels[0], (first[0], last[0], -last[1], -first[1])
-    return plane.voxels[:, 0], (first[0], last[0], last[2], first[2])
+        pixels = plane.voxels[0].T if _lies_on_side(plane) else plane.voxels[0]
+        return pixels, (first[0], last[0], -last[1], -first[1])
+    return plane.voxels.reshape(len(plane.voxels), -1), (first[0], last[0], last[2], first[2])
 
 
 def _outline(axes: Axes, plane: Volume, colours: Mapping[float, str]) -> None:

@@ -35,7 +35,7 @@ def pelvis(data):
 def paper_seconds(mr):
     """The plain recipe, and the same with the samples' shared work done once. Both are extrapolated."""
     slab = mr.slab(slice(33, 55))
-    slab = Volume(slab.voxels / slab.voxels.max(), slab.grid)
+    slab = Volume(np.divide(slab.voxels, slab.voxels.max(), dtype=np.float32), slab.grid)
     preprocessing_s = timed(lambda: corrected(slab, mr_body(slab)))[0] * SHAPE[0] / slab.grid.shape[0]
     generator = Generator(1, WIDTHS[Architecture.PIX2PIX])
     tile = torch.from_numpy(slab.voxels[None, :3, :256, :256].copy())

@@ -5,7 +5,7 @@ import socket
 import ssl
 import subprocess
 
-import httpx
+import httpx2
 import pytest
 
 from conversion.errors import InputError
@@ -31,12 +31,12 @@ def test_it_speaks_tls_keeps_its_cookie_to_that_and_outlives_a_crash(open_clinic
     trust = ssl.create_default_context(cafile=home.folder / "console.crt")
     with Console(home, 0) as console:
         options = {"verify": trust, "trust_env": False, "timeout": 120}
-        login = httpx.post(f"{console.url}/login", data={"name": "ada", "password": PASSWORD}, **options)
+        login = httpx2.post(f"{console.url}/login", data={"name": "ada", "password": PASSWORD}, **options)
         assert {"Secure", "HttpOnly", "SameSite=lax"} <= set(login.headers["Set-Cookie"].split("; "))
         (process,) = (one for one in multiprocessing.active_children() if one.name == "rhonode-console")
         process.kill()
         multiprocessing.connection.wait([process.sentinel])
-        assert httpx.get(f"{console.url}/health", **options).json()["status"] == "ok"
+        assert httpx2.get(f"{console.url}/health", **options).json()["status"] == "ok"
 
 
 @pytest.mark.parametrize(

@@ -95,3 +95,13 @@ def test_a_stored_result_opens_whole_and_only_a_pacs_gets_all_of_it(home, patien
 
     assert series_sent_to("tps") == ["CT", "REG", "REG"]
     assert series_sent_to("pacs") == ["CT", "CT", "DOC", "REG", "REG", "SR"]
+
+
+def test_density_refuses_an_hu_curve(rhonode, home, density_scans, tmp_path):
+    options = ("--calibration", "reference-120kvp", "--home", home.folder, "--out", tmp_path / "out")
+    assert "hu-curve" in rhonode("density", density_scans, *options, expect=2).err
+
+
+def test_scanner_maps_must_be_there_when_asked_for(rhonode, home, density_scans, tmp_path):
+    options = ("--scanner-maps", "--home", home.folder, "--out", tmp_path / "out")
+    assert "ct_electron_density" in rhonode("density", density_scans, *options, expect=2).err
