@@ -6,6 +6,7 @@ from functools import partial
 from statistics import fmean
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from conversion.grid import Grid
 from conversion.progress import Progress, no_progress
@@ -83,6 +84,7 @@ def _aligned(pair: Pair, deformable: bool, progress: Progress) -> Registration:
             agreement=fmean(
                 edge_agreement(probes, pair.moving, partners, mm) for mm, probes in fresh.items()
             ),
+            turn_deg=np.degrees(Rotation.from_matrix(rigid[:3, :3]).magnitude()),
             unconstrained=tuple(map(str, freedoms)),
             smallest_jacobian=smallest_jacobian,
         )

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 LEAST_AGREEMENT = 0.15
 LEAST_OVERLAP = 0.3
 LEAST_OUTLINE = 0.6
+LARGEST_TURN_DEG = 120
 
 
 class Quality(BaseModel, frozen=True):
@@ -18,6 +19,7 @@ class Quality(BaseModel, frozen=True):
     agreement: float = 1.0
     overlap: float = 1.0
     outline: float = 1.0
+    turn_deg: float = 0.0
     largest_deformation_mm: float = 0.0
     smallest_jacobian: float = 1.0
     unconstrained: tuple[str, ...] = ()
@@ -28,6 +30,11 @@ class Quality(BaseModel, frozen=True):
             return (
                 f"the images' edges agree by {self.agreement:.2f}, and at least {LEAST_AGREEMENT} is needed: "
                 "check that both show the same part of the same patient"
+            )
+        if self.turn_deg > LARGEST_TURN_DEG:
+            return (
+                f"the images fit best when one is turned by {self.turn_deg:.0f} degrees: check whether "
+                "head or feet first, and supine or prone, were entered rightly at both scanners"
             )
         if self.overlap < LEAST_OVERLAP:
             return (

@@ -13,6 +13,7 @@ from conversion.registration.deformable import DeformableSolver
 from conversion.registration.pair import Pair
 from conversion.registration.probes import Probes
 from conversion.registration.pyramid import MIDDLE_MM, moved
+from conversion.registration.quality import LEAST_AGREEMENT
 from conversion.registration.rigid import RigidSolver
 from conversion.registration.search import Search
 from conversion.registration.similarity import FEWEST_PROBES
@@ -26,6 +27,9 @@ _TURNS = [
 ]
 # Once a rigid alignment agrees this well, nothing costlier is tried.
 _CONVINCING = 0.2
+# Head first entered for feet first, supine for prone, or both.
+_HALF_TURNS = Rotation.from_rotvec(np.pi * np.eye(3)).as_matrix()
+_HALF_TURN_MARGIN = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,17 @@ class Trial:
 
 
 def best_trial(pair: Pair, *, deformable: bool) -> Trial:
+    """A body is so symmetric that it can fit passably with left and right exchanged, so that is tried too."""
     search = Search(pair.fixed, pair.moving[0])
+    best = _best_upright(pair, search, deformable=deformable)
+    if best.agreement >= _CONVINCING and not (best.is_bent or best.is_symmetric):
+        return best
+    rival = _strongest(_rigid_trial(pair, rigid) for rigid in search.best(_HALF_TURNS, 2))
+    agrees_better = rival.agreement > max(best.agreement, LEAST_AGREEMENT)
+    return rival if agrees_better and rival.evidence > _HALF_TURN_MARGIN * best.evidence else best
+
+
+def _best_upright(pair: Pair, search: Search, *, deformable: bool) -> Trial:
     candidates = [pair.start, *search.best([np.eye(3)], 2)]
     best = _strongest(_rigid_trial(pair, rigid) for rigid in candidates)
     if best.agreement >= _CONVINCING:

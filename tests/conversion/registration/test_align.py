@@ -13,7 +13,9 @@ from conversion.grid import Grid, as_vector
 from conversion.registration.align import register
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
+from conversion.terms import Role
 from conversion.volume import Volume
+from models.simulation.patient import simulate_patient
 from tests.conversion.registration.simulated_mr import simulate_mr
 
 
@@ -46,8 +48,8 @@ def pair(data, patient):
     return [read_image(data / "mr-ct-pairs" / "train" / patient / name) for name in ("ct", "mr")]
 
 
-def placed(volume, *, shift_mm=(0, 0, 0), roll_deg=0):
-    turn = Rotation.from_euler("z", roll_deg, degrees=True).as_matrix()
+def placed(volume, *, shift_mm=(0, 0, 0), roll_deg=0, yaw_deg=0):
+    turn = Rotation.from_euler("zy", (roll_deg, yaw_deg), degrees=True).as_matrix()
     grid = volume.grid
     direction = tuple((turn @ np.reshape(grid.direction, (3, 3))).ravel())
     return Volume(
@@ -121,6 +123,21 @@ def test_a_plain_cylinder_keeps_its_start_roll_too():
     assert registration.failure is None
     assert "shift along z" in registration.quality.unconstrained
     assert registration.moving_points_mm((50, 0, 20)) == pytest.approx((57, -4, 20), abs=0.5)
+
+
+def test_feet_first_entered_as_head_first_is_named_and_not_fitted_with_left_for_right():
+    patient = simulate_patient(7, shape=(24, 192, 256))
+    mr = placed(patient.scan(Role.MR_T1), yaw_deg=180)
+    registration = register(patient.scan(Role.CT), [mr], same_frame=False)
+    assert "feet first" in registration.failure
+    assert np.diag(registration.rigid)[:3] == pytest.approx((-1, 1, -1), abs=0.01)
+
+
+def test_a_phantom_turned_end_for_end_fails(phantom):
+    ct, (water, *_) = phantom
+    assert (
+        "turned by" in register(ct, [placed(water, yaw_deg=180)], same_frame=False, deformable=False).failure
+    )
 
 
 def test_another_patient_fails(data):
