@@ -22,14 +22,14 @@ def on_planning_grid(volume: Volume, *, outside: int) -> Volume:
 
 
 def planning_grid(grid: Grid) -> Grid:
-    """`grid` itself if it is axial in any of the head-first, feet-first, supine or prone forms."""
+    """`grid` itself if it is axial for any patient position, decubitus included."""
     direction = np.reshape(grid.direction, (3, 3))
-    signs = np.where(np.diag(direction) < 0, -1.0, 1.0)
     pixel_mm, _, slice_mm = grid.spacing_mm
+    nearest = direction.round() + 0.0
     snapped = replace(
-        grid, spacing_mm=(pixel_mm, pixel_mm, slice_mm), direction=tuple(np.diag(signs).ravel().tolist())
+        grid, spacing_mm=(pixel_mm, pixel_mm, slice_mm), direction=tuple(nearest.ravel().tolist())
     )
-    if snapped.matches(grid):
+    if nearest[2, 2] and snapped.matches(grid):
         return snapped
     spacings_mm = list(grid.spacing_mm)
     slice_mm = spacings_mm.pop(int(np.argmax(np.abs(direction[2]))))

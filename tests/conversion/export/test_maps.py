@@ -48,6 +48,14 @@ def test_classic_series_has_what_planning_systems_ask_for(tmp_path):
         assert (each.Modality, each.PatientPosition, each.KVP) == ("CT", "FFS", 120)
 
 
+def test_a_decubitus_map_stays_on_its_grid(ct, tmp_path):
+    volume = random_map(replace(GRID, direction=turned(0, 0, 90)))
+    export_map(volume, tmp_path / "out", [ct])
+    read = read_image(tmp_path / "out")
+    assert read.grid.matches(volume.grid)
+    assert np.array_equal(read.voxels, volume.voxels)
+
+
 def test_unknown_patient_position_is_not_guessed(tmp_path):
     path, *_ = export_map(random_map(), tmp_path, [source(tmp_path, PatientPosition=None)])
     assert dcmread(path).PatientPosition == ""
@@ -76,7 +84,7 @@ def test_other_grids_are_resampled_for_a_classic_series(ct, tmp_path, spacing_mm
 def test_planning_grid_is_axial_and_square_and_loses_nothing(degrees, spacing_mm):
     grid = Grid((9, 30, 40), spacing_mm, (5.0, -70.0, 300.0), turned(*degrees))
     result = planning_grid(grid)
-    assert np.array_equal(np.abs(result.direction), AXIAL)
+    assert tuple(np.abs(result.direction)) in (AXIAL, (0, 1, 0, 1, 0, 0, 0, 0, 1))
     assert result.spacing_mm[0] == result.spacing_mm[1]
     indices = result.indices(grid.corners_mm)
     assert (indices > -0.5).all()
