@@ -7,7 +7,7 @@ from pydicom import uid
 
 from conversion.dicom.encoded import Content, EncodedObject
 from conversion.dicom.tags import Tags
-from conversion.export.identity import MAP_IDENTITIES
+from conversion.export.identity import QUANTITY_OF_DEVICE
 
 
 class PixelLayout(BaseModel, frozen=True):
@@ -87,7 +87,6 @@ def frame_rescale(tags: Tags, layout: PixelLayout) -> Rescale:
 def _map_rescale(tags: Tags) -> Rescale:
     """Our maps read the same in either format: as the stored values of their quantity."""
     label, intercept = tags.text("LUTLabel"), tags.number("RealWorldValueIntercept") or 0.0
-    for quantity, identity in MAP_IDENTITIES.items():
-        if identity.device == label:
-            return Rescale(intercept=round((intercept - quantity.intercept) / quantity.slope))
-    raise ValueError(f"it maps the unknown quantity {label!r}")
+    if (quantity := QUANTITY_OF_DEVICE.get(label)) is None:
+        raise ValueError(f"it maps the unknown quantity {label!r}")
+    return Rescale(intercept=round((intercept - quantity.intercept) / quantity.slope))

@@ -32,6 +32,7 @@ MAP_IDENTITIES = {
     Quantity.SCT: Identity("RHONODE-SCT", "Synthetic CT", 9004),
     Quantity.SCT_UNCERTAINTY: Identity("RHONODE-SCT-SD", "Uncertainty of synthetic CT", 9005),
 }
+QUANTITY_OF_DEVICE = {identity.device: quantity for quantity, identity in MAP_IDENTITIES.items()}
 RIGID_REGISTRATION = Identity("RHONODE-REG", "Rigid registration", 9011)
 DEFORMABLE_REGISTRATION = Identity("RHONODE-REG", "Deformable registration", 9012)
 STRUCTURED_REPORT = Identity("RHONODE-REPORT", "Checks and verdict", 9021)

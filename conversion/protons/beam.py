@@ -14,6 +14,7 @@ SPOT_SIGMA_MM = 6.5
 
 _LEAST_MEV, _MOST_MEV = 70, 230
 _MOST_SPOTS_PER_SIDE = 41
+_FARTHEST_MM = 1e5
 # The patient's direction that points at the ceiling, by the end of DICOM's Patient Position.
 _UPWARDS = {"S": (0, -1, 0), "P": (0, 1, 0), "DL": (-1, 0, 0), "DR": (1, 0, 0)}
 _TOWARDS_GANTRY = {"HF": (0, 0, 1), "FF": (0, 0, -1)}
@@ -34,8 +35,10 @@ class Beam:
             raise InputError(f"The energy is {self.energy_mev:g} MeV. Give {_LEAST_MEV} to {_MOST_MEV} MeV.")
         if not math.isfinite(self.gantry_deg):
             raise InputError(f"The gantry angle is {self.gantry_deg}. Give a number of degrees.")
-        if self.isocentre_mm is not None and not all(map(math.isfinite, self.isocentre_mm)):
-            raise InputError(f"The isocentre is {self.isocentre_mm}. Give three numbers in millimetres.")
+        if self.isocentre_mm is not None and not all(abs(mm) <= _FARTHEST_MM for mm in self.isocentre_mm):
+            raise InputError(
+                f"The isocentre is {self.isocentre_mm}. Give a point in the image, in millimetres."
+            )
         if not 1 <= self.spots_per_side <= _MOST_SPOTS_PER_SIDE:
             raise InputError(
                 f"The grid has {self.spots_per_side} spots a side. Give 1 to {_MOST_SPOTS_PER_SIDE}."

@@ -1,5 +1,6 @@
 """`rhonode register`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +25,8 @@ def register(
     """Register MOVING to FIXED, rigidly and then deformably."""
     import SimpleITK as sitk
 
-    from conversion.dicom.folders import read_image
+    from conversion.dicom.folders import image_stack, read_image
+    from conversion.export.identity import QUANTITY_OF_DEVICE
     from conversion.registration import align
 
     transform_path, image_path = out / "transform.h5", out / "moving.nii.gz"
@@ -40,6 +42,9 @@ def register(
     warped = moving_volume.resampled(
         fixed_volume.grid, outside=float(moving_volume.voxels.min()), transform=transform
     )
+    if (stack := image_stack(moving)) and (quantity := QUANTITY_OF_DEVICE.get(stack.info.scanner.model)):
+        # Without the header that explains them, our stored values would pass for HU.
+        warped = replace(warped, voxels=warped.voxels * quantity.slope + quantity.intercept)
     try:
         out.mkdir(parents=True, exist_ok=True)
         sitk.WriteTransform(transform, transform_path)

@@ -7,7 +7,7 @@ from pathlib import Path
 from conversion.dicom.folders import find_files, find_stacks
 from conversion.dicom.pixels import load_volume
 from conversion.errors import InputError
-from conversion.export.identity import MAP_IDENTITIES
+from conversion.export.identity import QUANTITY_OF_DEVICE
 from conversion.progress import Progress
 from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
@@ -74,11 +74,10 @@ def _scan(patient: SimulatedPatient, roles: Sequence[Role], progress: Progress) 
 
 def _read_maps(clinic: Clinic) -> dict[Quantity, Volume]:
     """As a planning system does, tell the quantities apart by their device names."""
-    quantities = {identity.device: quantity for quantity, identity in MAP_IDENTITIES.items()}
     stacks = find_stacks([clinic.tps_folder], clinic.home.patterns)
     maps = {}
     # If a busy machine stalled the scanner, a shorter version came first.
     for stack in sorted(stacks, key=lambda stack: len(stack.slices)):
-        quantity, stored = quantities[stack.info.scanner.model], load_volume(stack)
+        quantity, stored = QUANTITY_OF_DEVICE[stack.info.scanner.model], load_volume(stack)
         maps[quantity] = Volume(stored.voxels * quantity.slope + quantity.intercept, stored.grid)
     return maps

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
@@ -7,6 +8,7 @@ from conversion.terms import Role
 from conversion.volume import Volume
 from models.simulation.scanner import write_scans
 from tests.conversion.protons.phantoms import box, slab
+from tests.dicom_files import make_series, save
 
 SPR = ("--quantity", "spr")
 HU = ("--calibration", "reference-120kvp")
@@ -71,6 +73,7 @@ def test_one_image_can_be_plotted(rhonode, image, tmp_path):
         ((*SPR, "--energy", 250), "70 to 230"),
         ((*SPR, "--isocentre", "1,2"), "three numbers"),
         ((*SPR, "--isocentre", "0,0,900"), "No spot meets the body"),
+        ((*SPR, "--isocentre", "1e300,0,0"), "a point in the image"),
         ((*SPR, "--plot", "plot.docx"), ".png"),
         ((*SPR, "--sample", "one.nii"), "at least twice"),
     ],
@@ -81,6 +84,28 @@ def test_a_mistake_is_refused_with_its_cause(rhonode, image, options, cause):
 
 def test_ct_numbers_are_not_taken_for_ratios(rhonode, image):
     assert "not plain ratios" in rhonode("range", image("hu.nii", slab(-1000, 0, 20)), *SPR, expect=2).err
+
+
+def test_a_scan_with_nothing_below_zero_is_not_taken_for_hu(rhonode, tmp_path):
+    magnitudes = np.random.default_rng(0).integers(0, 900, (8, 32, 32), np.int16)
+    sitk.WriteImage(sitk.GetImageFromArray(magnitudes), tmp_path / "mr.nii")
+    assert "air at -1000" in rhonode("range", tmp_path / "mr.nii", *HU, expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("tags", "options", "content"),
+    [
+        ({"SeriesDescription": "DE_SPR 2.0"}, HU, "spr"),
+        ({"SeriesDescription": "Pelvis DirectDensity"}, HU, "density"),
+        ({"SeriesDescription": "RhoZ Rho"}, HU, "ct_electron_density"),
+        ({"SeriesDescription": "DE Au120kV"}, SPR, "CT numbers"),
+        ({"Manufacturer": "rhonode", "ManufacturerModelName": "RHONODE-SPR"}, HU, "spr"),
+        ({"Manufacturer": "rhonode", "ManufacturerModelName": "RHONODE-DENSITY"}, SPR, "density"),
+    ],
+)
+def test_a_series_of_another_quantity_is_refused(rhonode, tmp_path, tags, options, content):
+    save(make_series(**tags), tmp_path / "map")
+    assert f"holds {content}." in " ".join(rhonode("range", tmp_path / "map", *options, expect=2).err.split())
 
 
 def test_an_mr_is_refused(rhonode, data):

@@ -5,7 +5,9 @@ import pytest
 import SimpleITK as sitk
 
 from conversion.dicom.folders import read_image
+from conversion.terms import Quantity
 from conversion.volume import Volume
+from tests.conversion.export.outputs import export_map, stack_in
 
 
 @pytest.fixture
@@ -27,6 +29,14 @@ def test_the_transform_takes_fixed_points_to_moving_ones(rhonode, ct, tmp_path):
     assert written.grid.matches(fixed.grid)
     expected = sitk.Resample(moving, fixed.to_sitk(), transform, outputPixelType=sitk.sitkFloat32)
     assert abs(written.voxels - sitk.GetArrayFromImage(expected)).max() <= 5
+
+
+def test_our_spr_map_is_written_as_the_plain_ratios_that_range_reads(rhonode, ct, tmp_path):
+    stored = read_image(ct)
+    export_map(stored, tmp_path / "spr", [stack_in(ct)], Quantity.SPR)
+    rhonode("register", ct, tmp_path / "spr", "--out", tmp_path)
+    ratios = read_image(tmp_path / "moving.nii.gz").voxels
+    assert np.median(abs(ratios - (1 + stored.voxels / 1000))) < 0.002
 
 
 def test_a_failed_registration_is_written_and_exits_3(rhonode, ct, tmp_path):
