@@ -16,6 +16,7 @@ from conversion.registration.transform import Registration
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.density.architectures import CT_ROLES
+from models.density.scanner_maps import require_80_kev
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class PhantomCase:
         found = find_stacks([folder], patterns)
         scan = PhantomScan.load(folder, found, inserts)
         stacks = stacks_by_role(found, sorted({*CT_ROLES, *roles}))
+        require_80_kev(stacks)
         volumes = {Role.CT_LOW: scan.low, Role.CT_HIGH: scan.high}
         volumes |= {role: load_volume(stack) for role, stack in stacks.items() if role not in volumes}
         frames = {role: stack.info.frame_uid for role, stack in stacks.items() if role.is_mr}
@@ -44,8 +46,7 @@ class PhantomCase:
             )
             if registration.failure:
                 raise InputError(
-                    f"{folder}: the MR could not be registered to the CT. {registration.failure} "
-                    "Check that both show this phantom."
+                    f"{folder}: the MR could not be registered to the CT: {registration.failure}."
                 )
             mr_from_ct |= dict.fromkeys(members, registration)
         return cls(scan, volumes, mr_from_ct)

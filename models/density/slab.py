@@ -7,21 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 
 from conversion.calibration.documents import DualEnergyCalibration
 from conversion.calibration.spectral import SpectralMaps
-from conversion.errors import InputError
 from conversion.grid import Grid, as_vector
 from conversion.terms import Role
 from conversion.volume import Volume
+from models.density.scanner_maps import scanner_map
 
 # Relative to water. The lightest foams are about 0.03.
 AIR_BELOW = 0.02
 _BLOCK = 8
-_SOFT_TISSUE_HU = 150
-_SCANNER_MAP_TOLERANCE = 0.05
 
 Box = tuple[slice, slice, slice]
 
@@ -82,28 +79,10 @@ def read_slab(volumes: Mapping[Role, Volume], calibration: DualEnergyCalibration
     derived = calibration.spectral.maps(low, high)
     maps = SpectralMaps(
         *(
-            _scanner_map(role, cut(volumes[role], wider), ours, high) if role in volumes else ours
+            scanner_map(role, cut(volumes[role], wider), ours, high) if role in volumes else ours
             for role, ours in zip((Role.CT_ELECTRON_DENSITY, Role.CT_MONOENERGETIC), derived, strict=True)
         )
     )
     first = slices.start - wider[0].start
     own = slice(first, first + slices.stop - slices.start)
     return Slab(cut_grid(grid, box), own, low, high, *map(torch.from_numpy, maps))
-
-
-def _scanner_map(
-    role: Role, given: Volume, derived: NDArray[np.float32], high: Volume
-) -> NDArray[np.float32]:
-    """syngo.via stores both maps as 1000 x (value - 1). Another scale, or another energy, is refused."""
-    relative = np.asarray(1 + given.voxels / np.float32(1000), dtype=np.float32)
-    for name, where in (("soft tissue", abs(high.voxels) < _SOFT_TISSUE_HU), ("bone", high.voxels > 400)):
-        if where.sum() < 500:
-            continue
-        theirs, ours = relative[where].mean(), derived[where].mean()
-        if abs(theirs / ours - 1) > _SCANNER_MAP_TOLERANCE:
-            raise InputError(
-                f"The {role} series gives {theirs:.3f} of water in {name}, where the low and high images "
-                f"give {ours:.3f}. It must hold 1000 x (electron density - 1), or HU at 80 keV: "
-                "check its export."
-            )
-    return relative
