@@ -59,7 +59,9 @@ def read_table(path: Path, columns: Mapping[str, Collection[str]], required: Col
 
 
 def _spelling(heading: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", normalize("NFKC", heading).lower())
+    """Without case, punctuation, or the energy that an SPR is given for."""
+    letters = re.sub(r"[^a-z0-9]", "", normalize("NFKC", heading).lower())
+    return re.sub(r"(at)?\d+mev$", "", letters)
 
 
 def _rows(label: str, header: list[str | None], cells: Cells, header_index: int) -> list[Row]:

@@ -18,8 +18,8 @@ PhantomSize = Literal["head", "body", "average"]
 _NAME = {"name": ("insertname", "insert", "material")}
 _MATERIAL_COLUMNS = {
     **_NAME,
-    "density_g_cm3": ("density", "massdensity", "massdensitygcm3", "densitygcc"),
-    "spr": ("sprmeasured", "measuredspr", "rsp"),
+    "density_g_cm3": ("density", "massdensity", "massdensitygcm3", "densitygcc", "densitygml"),
+    "spr": ("sprmeasured", "measuredspr", "rsp", "rspmeasured", "measuredrsp", "stoppingpowerratio"),
     **{symbol: (f"{symbol.lower()}percent", f"{symbol.lower()}wt") for symbol in ELEMENTS},
 }
 _LAYOUT_COLUMNS = {"x_mm": ("x",), "y_mm": ("y",), "radius_mm": ("radius", "rmm")}

@@ -31,6 +31,7 @@ def test_a_clean_table_gives_its_values(tmp_path):
         (CLEAN.replace("x_mm,y_mm", "X (mm), Y [mm] ").replace("density_g_cm3", "Density (g/cm³)"), "utf-8"),
         (CLEAN.replace(",0,", ",,").replace("-38", "\N{MINUS SIGN}38").replace("6.24", "6.24%"), "utf-8"),
         (CLEAN.replace("\nfat", "\n,mm,mm,mm,g/cm3,-,%\nfat").replace(",13,", ",13 mm,"), "utf-8"),
+        (CLEAN.replace("density_g_cm3,spr", "Density (g/ml),SPR (150 MeV)"), "utf-8"),
         (CLEAN.replace("12.4,77.7,9.9", ".124,.777,.099"), "utf-8"),
     ],
 )
