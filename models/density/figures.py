@@ -14,7 +14,6 @@ _PANELS_ACROSS = 5
 
 
 def draw_evaluation(evaluation: Evaluation, folder: Path) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
     return [
         _draw(scores, panel, folder / f"{group}-{kind}.png")
         for group, scores in evaluation.groups.items()

@@ -78,9 +78,13 @@ def print_calibration(calibration: "Calibration") -> None:
 def _fit(sources: list[Path], size: Size, site: "Home") -> "Calibration":
     from conversion.calibration.tables import find_table, read_inserts, read_workbook
 
-    if len(sources) == 1 and sources[0].suffix.lower() == ".xlsx":
+    if any(source.suffix.lower() == ".xlsx" for source in sources):
         from conversion.calibration.curve import fit_curve
 
+        if len(sources) > 1:
+            raise InputError(
+                f"A workbook is among {len(sources)} sources. Calibrate each workbook by itself."
+            )
         workbook = sources[0]
         samples = read_workbook(workbook, size.value)
         return fit_curve(samples, source=f"{workbook.name}, {size} phantom", stem=f"{workbook.stem} {size}")

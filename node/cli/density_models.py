@@ -92,7 +92,7 @@ def evaluate_model(
     ] = None,
     calibration: CalibrationOption = None,
     out: Annotated[
-        Path | None, typer.Option(file_okay=False, help="A folder for box plots and line profiles.")
+        Path | None, typer.Option(file_okay=False, help="An empty folder for box plots and line profiles.")
     ] = None,
     as_json: AsJson = False,
     home: HomeFolder = DEFAULT_HOME,
@@ -102,7 +102,9 @@ def evaluate_model(
     from models.density.figures import draw_evaluation
     from node.commissioning.models import default_model
     from node.home import Home
+    from node.out_folder import empty_out_folder
 
+    pictures_folder = empty_out_folder(out) if out else None
     site = Home(home)
     bundles = [named_model(site, each) for each in model] if model else [default_model(site, Product.DENSITY)]
     if others := [bundle.card.name for bundle in bundles if bundle.card.product is not Product.DENSITY]:
@@ -110,7 +112,7 @@ def evaluate_model(
     roles = {role for bundle in bundles for role in bundle.card.roles}
     with progress_bar() as progress:
         evaluation = evaluate_models(bundles, _cases(site, scans, roles, calibration, progress))
-        pictures = draw_evaluation(evaluation, out) if out else []
+        pictures = draw_evaluation(evaluation, pictures_folder) if pictures_folder else []
     if as_json:
         print_json(evaluation.as_record())
         return
@@ -123,8 +125,8 @@ def evaluate_model(
 def _check_training(out: Path, name: str, variant: Variant, *, with_scans: bool, with_share: bool) -> None:
     from pydantic import TypeAdapter, ValidationError
 
-    from models.bundle import CARD_FILE
     from models.card import ModelName
+    from node.out_folder import empty_out_folder
 
     try:
         TypeAdapter(ModelName).validate_python(name)
@@ -132,14 +134,13 @@ def _check_training(out: Path, name: str, variant: Variant, *, with_scans: bool,
         raise InputError(
             f"{name!r} cannot name a model. Give --name up to 48 letters, digits and hyphens."
         ) from error
-    if (out / CARD_FILE).exists():
-        raise InputError(f"{out} already holds a model. Choose another folder.")
     if variant.from_simulation and with_scans:
         raise InputError(f"{variant} learns from simulation alone. Give your scans to `rhonode calibrate`.")
     if not variant.from_simulation and not with_scans:
         raise InputError(f"{variant} learns from phantom scans. Name their folders.")
     if not variant.from_simulation and with_share:
         raise InputError(f"The paper fixes the loss of {variant}. Leave out --physics-share.")
+    empty_out_folder(out)
 
 
 def _cases(

@@ -49,6 +49,17 @@ def test_a_workbook_gives_a_curve_and_a_picture(rhonode, data, home_folder):
     assert "Gammex" in rhonode("calibration", "show", "head").out
 
 
+def test_two_workbooks_are_refused(rhonode):
+    assert "by itself" in rhonode("calibrate", "one.xlsx", "other.xlsx", expect=2).err
+
+
+def test_earlier_pictures_are_kept_and_an_unusable_folder_is_refused_at_once(rhonode, tmp_path):
+    (earlier := tmp_path / "seen-boxes.png").touch()
+    assert "not empty" in rhonode("evaluate", "density", "scan", "--out", tmp_path, expect=2).err
+    refusal = rhonode("train", "density", "--variant", "tissue-de", "--out", earlier / "model", expect=2)
+    assert "cannot be written" in refusal.err
+
+
 def test_a_folder_without_a_table_is_refused(rhonode, tmp_path):
     assert "no inserts.csv" in rhonode("calibrate", tmp_path, expect=2).err
 
@@ -87,9 +98,7 @@ def test_the_tissue_model_learns_from_simulation_alone(rhonode, scans, tmp_path)
     rhonode("train", "density", "--variant", "tissue-mr-de", "--steps", 400, "--out", out)
     rhonode("calibrate", head)
     assert evaluated(rhonode, head, "--model", out)["seen"]["brief"]["figures"]["worst insert %"] < 2.5
-    assert (
-        "already holds" in rhonode("train", "density", "--variant", "tissue-de", "--out", out, expect=2).err
-    )
+    assert "not empty" in rhonode("train", "density", "--variant", "tissue-de", "--out", out, expect=2).err
 
 
 @pytest.mark.parametrize(
