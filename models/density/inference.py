@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 import torch
@@ -102,7 +101,7 @@ def predict_density(
             ct_only[box] = unused & (high.voxels[box] > _GAS_HU)
     progress("density", 1.0)
 
-    metal_ml = metal_voxels * prod(grid.spacing_mm) / 1000
+    metal_ml = metal_voxels * grid.voxel_ml
     if mr is None:
         return DensityPrediction(maps, metal_ml)
     coverage, rejected = mr.share_of_body(mr.covered), mr.share_of_body(mr.covered & (ct_only[mr.survey] > 0))
