@@ -55,6 +55,11 @@ def _incomplete(selection: Selection, volume: ReceivedVolume) -> Iterator[str]:
             f"{volume} is {volume.extent_mm:.4g} mm long, and the rule needs "
             f"{selection.rule.min_extent_mm:g}. Send its other slices, or {_OVERRULE}."
         )
+    if volume.cut_off:
+        yield (
+            f"The transfer of {volume} broke off, so it may lack end slices. Send it again or, "
+            f"if it should have {volume.slice_count} slices, {_OVERRULE}."
+        )
     if volume.quarantined:
         yield (
             f"A slice of {volume} came twice with different content, and the second is in quarantine. "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from conversion.dicom.stack import Slice, Stack
@@ -29,6 +29,7 @@ class ReceivedVolume:
     senders: Sequence[str]
     received_at: datetime
     quarantined: bool
+    cut_off: bool = False
 
     @property
     def role(self) -> Role | None:
@@ -95,12 +96,15 @@ def save_split(session: Session, split: Split) -> None:
                 .join(QuarantinedInstance, QuarantinedInstance.sop_instance_uid == Instance.sop_instance_uid)
             )
         )
+        ends_in_fault = func.max(Instance.cut_off_at) >= func.max(Instance.received_at)
+        cut_off = bool(session.scalar(select(ends_in_fault).select_from(Instance).filter_by(**in_series)))
         earlier = {old.key: old for old in session.scalars(select(StoredVolume).filter_by(**in_series))}
         for volume in volumes:
             volume.quarantined = any(one["sop_instance_uid"] in disputed for one in volume.slices)
+            volume.cut_off = cut_off
             if old := earlier.pop(volume.key, None):
                 volume.id = old.id
-                if volume.quarantined and not old.quarantined:
+                if (volume.quarantined and not old.quarantined) or (cut_off and not old.cut_off):
                     _withdraw_choice(session, old)
             session.merge(volume)
         for vanished in earlier.values():
@@ -112,7 +116,7 @@ def save_split(session: Session, split: Split) -> None:
 
 
 def _withdraw_choice(session: Session, volume: StoredVolume) -> None:
-    """Whoever chose this volume did not know of the dispute."""
+    """Whoever chose this volume did not know of its new fault."""
     for case in session.scalars(select(Case).filter_by(patient_id=volume.patient_id)):
         case.chosen = [number for number in case.chosen if number != volume.id]
 
@@ -138,6 +142,7 @@ def as_received(row: StoredVolume) -> ReceivedVolume:
         senders=row.senders,
         received_at=row.last_received_at,
         quarantined=row.quarantined,
+        cut_off=row.cut_off,
     )
 
 

@@ -20,6 +20,7 @@ from node.home import Home
 from node.network.commands import Command
 from node.network.tls import HANDSHAKE_RECORD, failure_text, server_context
 from node.network.transport import COMMITMENT, VERIFICATION, Entity, PromptSocket
+from node.receive.cut_off import mark_cut_off
 from node.receive.storage import Storage
 from node.receive.transfers import StoreRequests
 from node.send.store import UNCOMPRESSED
@@ -41,6 +42,8 @@ _ASSOCIATE_REQUEST = b"\x01"
 # Result, source and reason of an A-ASSOCIATE-RJ, PS3.8 9.3.4.
 _UNKNOWN_CALLER = (1, 1, 3)
 _TRY_LATER = (2, 3, 1)
+# The state of PS3.8 9.2 in which neither side has asked to end the association.
+_ESTABLISHED = "Sta6"
 
 
 class _Server(ThreadedAssociationServer):
@@ -122,7 +125,7 @@ class Receiver:
                 evt_handlers=[
                     (evt.EVT_REQUESTED, self._admit),
                     (evt.EVT_REJECTED, _log_rejection),
-                    (evt.EVT_CONN_CLOSE, _finish),
+                    (evt.EVT_CONN_CLOSE, _finish, [home]),
                     (evt.EVT_N_ACTION, self._committer.take_request),
                     (evt.EVT_N_EVENT_REPORT, take_report, [home]),
                 ],
@@ -184,11 +187,13 @@ def _log_rejection(event: Event) -> None:
         )
 
 
-def _finish(event: Event) -> None:
+def _finish(event: Event, home: Home) -> None:
     requests = cast(StoreRequests, event.assoc.dimse)
     requests.drop_unfinished()
     if requests.stored_count:
         log.info("Stored %d objects from %r.", requests.stored_count, event.assoc.requestor.ae_title)
+        if not requests.is_last_stored or event.assoc.dul.state_machine.current_state == _ESTABLISHED:
+            mark_cut_off(home, requests.last_stored_at, sop_instance_uid=requests.last_stored_uid)
     # A connection that ends within its request would keep its place until the request timed out.
     if event.assoc.requestor.primitive is None:
         event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]

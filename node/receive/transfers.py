@@ -11,6 +11,7 @@ from pynetdicom.pdu_primitives import P_DATA
 from sqlalchemy.exc import OperationalError
 
 from conversion.dicom.header import SCAN_CLASSES
+from db.schema.base import now
 from node.network.commands import Command, Field, file_start, store_response
 from node.network.messages import Messages, one_fragment
 from node.network.transport import PromptSocket
@@ -48,6 +49,8 @@ class StoreRequests(Messages):
     def __init__(self, association: Association, storage: Storage) -> None:
         super().__init__(association)
         self.stored_count = 0
+        self.last_stored_uid, self.last_stored_at = "", now()
+        self.is_last_stored = True
         self._storage = storage
         self._transfer: _Transfer | None = None
 
@@ -72,6 +75,7 @@ class StoreRequests(Messages):
             self.abort_as_invalid()
             return True
         self._transfer = transfer = _Transfer(context_id, command)
+        self.is_last_stored = False
         with self._refusing(transfer):
             if transfer.announced[0] not in SCAN_CLASSES:
                 raise RefusalError(Status.DOES_NOT_MATCH, "Only CT and MR images are stored.")
@@ -89,6 +93,8 @@ class StoreRequests(Messages):
                     sender = self.assoc.requestor.ae_title
                     self._storage.keep(incoming, sender=sender, announced=transfer.announced)
                     self.stored_count += 1
+                    self.last_stored_uid, self.last_stored_at = transfer.announced[1], now()
+                    self.is_last_stored = True
         if last:
             self._transfer = None
             response = store_response(transfer.request, transfer.status, transfer.comment)

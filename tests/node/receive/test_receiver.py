@@ -20,6 +20,7 @@ from pynetdicom.dsutils import encode
 
 from node.cases.decisions import choose_series
 from node.cases.series import list_series
+from node.matching.matcher import Matcher
 from node.network.commands import store_request
 from node.network.messages import one_fragment
 from node.network.transport import VERIFICATION
@@ -54,6 +55,11 @@ def size_of(path):
     """Empty files await the next objects, and an aborted one may go at any moment."""
     with suppress(FileNotFoundError):
         return path.stat().st_size
+
+
+def await_cut_off(clinic):
+    until(lambda: clinic.match() or "broke off" in clinic.case()["reason"])
+    assert clinic.case()["state"] == "held"
 
 
 def echoes(port, **options):
@@ -127,11 +133,46 @@ def test_an_abort_within_slice_20_and_a_full_resend_give_40_instances_and_one_ca
     until(lambda: len(stored_files(clinic)) == 20)
     association.abort()
     until(lambda: len(stored_files(clinic)) == 19)
-    clinic.match()
+    await_cut_off(clinic)
     clinic.send(series)
     clinic.match()
     assert clinic.instance_count() == len(stored_files(clinic)) == 40
     assert [case["state"] for case in clinic.cases()] == ["queued"]
+
+
+def test_an_abort_between_slices_holds_the_case_until_the_sender_resumes(receiving):
+    clinic, series = receiving(), scan("mr_t1", slices=20)
+    clinic.rule()
+    association = as_scanner(clinic.port, contexts_for(series))
+    for dataset in series[:16]:
+        association.send_c_store(dataset)
+    association.abort()
+    await_cut_off(clinic)
+    clinic.send(series[16:])
+    clinic.match()
+    assert (clinic.case()["state"], clinic.alerts()) == ("queued", [])
+
+
+def test_an_abort_that_is_noticed_after_the_resend_holds_nothing(receiving):
+    clinic, series = receiving(), scan("mr_t1")
+    clinic.rule()
+    association = as_scanner(clinic.port, contexts_for(series))
+    association.send_c_store(series[0])
+    clinic.send(series)
+    clinic.match()
+    association.abort()
+    until(Matcher(clinic.home).step)
+    assert clinic.case()["state"] == "queued"
+
+
+def test_a_refused_end_slice_holds_the_case_until_someone_chooses(receiving):
+    clinic, series = receiving(), scan("mr_t1", slices=20)
+    clinic.rule()
+    series[-1].PixelData = b"\0\0"
+    assert send(clinic.port, series)[-1].Status == 0xC000
+    await_cut_off(clinic)
+    choose_series(clinic.home, 1, [series[0].SeriesInstanceUID], PHYSICIST)
+    assert clinic.case()["state"] == "queued"
 
 
 def test_idle_associations_and_bare_connects_leave_nothing_behind(receiving):
@@ -281,3 +322,29 @@ def test_eight_senders_and_the_command_line_write_at_once(receiving, rhonode):
     clinic.match()
     assert len(stored_files(clinic)) == 125
     assert sorted(volume["shape"][0] for volume in list_series(clinic.home)) == [5] + [15] * 8
+
+
+def test_an_object_in_many_small_pdus_is_stored_whole(receiving):
+    clinic, (dataset,) = receiving(), scan("ct", slices=1)
+    association, content = as_scanner(clinic.port, contexts_for([dataset])), encode(dataset, False, True)
+    request = store_request(1, dataset.SOPClassUID, dataset.SOPInstanceUID)
+    association.dul.send_pdu(one_fragment(1, b"\3" + request))
+    for start in range(0, len(content), 100):
+        pair = one_fragment(1, b"\0" + content[start : start + 50])
+        last = b"\2" if start + 100 >= len(content) else b"\0"
+        pair.presentation_data_value_list.append((1, last + content[start + 50 : start + 100]))
+        association.dul.send_pdu(pair)
+    until(clinic.instance_count)
+    association.abort()
+    assert [dcmread(path) for path in stored_files(clinic)] == [dataset]
+
+
+def test_a_sender_that_stalls_within_an_object_is_cut_off_and_leaves_nothing(receiving):
+    clinic, (dataset,) = receiving({"dicom.timeout_s": 1}), scan("ct", slices=1)
+    association = as_scanner(clinic.port, contexts_for([dataset]))
+    request = store_request(1, dataset.SOPClassUID, dataset.SOPInstanceUID)
+    association.dul.send_pdu(one_fragment(1, b"\3" + request))
+    association.dul.send_pdu(one_fragment(1, b"\0" + bytes(2**16)))
+    until(lambda: stored_files(clinic))
+    until(lambda: not association.is_alive() and not stored_files(clinic))
+    clinic.send([dataset])
