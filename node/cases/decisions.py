@@ -15,7 +15,15 @@ from node.cases.series import find_volumes
 from node.cases.views import find_case
 from node.home import Home
 from node.matching.candidates import is_anchor_role, unmatchable
-from node.matching.cases import adopt_rule, has_volumes, match_patient, model_roles, open_case, selection_of
+from node.matching.cases import (
+    adopt_rule,
+    has_volumes,
+    match_patient,
+    model_roles,
+    open_case,
+    selection_of,
+    warn_of_sent,
+)
 from node.matching.plan import REFERENCE_ROLES
 from node.matching.rule import Rule
 from node.matching.volumes import ReceivedVolume, as_received, patient_volumes
@@ -38,11 +46,21 @@ def release_case(home: Home, case_id: int, signature: Signature, *, version: int
             raise InputError(
                 f"Case {case_id} is at version {result.version}, not {version}. Review that one."
             )
+        if version is None and _replaced_unfinished(case):
+            raise InputError(
+                f"Version {result.version} of case {case_id} has replaced an earlier result. "
+                f"Review it, and release it with --version {result.version}."
+            )
         overruled = {delivery.destination.name: delivery.reason for delivery in held}
         for delivery in held:
             clear_delivery(delivery, missing_approvals(session, case, result))
         close_alerts(session, case)
         audit(session, signature, "release", f"case {case_id}", version=result.version, overruled=overruled)
+
+
+def _replaced_unfinished(case: Case) -> bool:
+    """If so, whoever releases the case may have reviewed the version before."""
+    return any(one.state is DeliveryState.SUPERSEDED for old in case.results[-2:-1] for one in old.deliveries)
 
 
 def reject_case(home: Home, case_id: int, signature: Signature) -> None:
@@ -53,6 +71,7 @@ def reject_case(home: Home, case_id: int, signature: Signature) -> None:
         if case.state in ENDED:
             raise InputError(f"Case {case_id} is already {case.state}, so there is nothing left to stop.")
         reason = f"Rejected by {signature.by}: {signature.reason}"
+        warn_of_sent(session, case, reason)
         move_case(case, Phase.REJECTED, reason)
         call_off_deliveries(case, DeliveryState.REJECTED, reason)
         close_alerts(session, case)

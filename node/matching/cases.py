@@ -131,6 +131,8 @@ def _follow(session: Session, case: Case, plan: Plan, *, rule_active: bool) -> N
     elif ready:
         case.fingerprint, case.attempts = plan.fingerprint, 0
         close_alerts(session, case)
+        # No result may follow to supersede it: the new one can be refused, or fail.
+        warn_of_sent(session, case, "Its series have changed, so it is being made again.")
         move_case(case, Phase.QUEUED, plan.reason)
     else:
         _interrupt(
@@ -142,11 +144,16 @@ def _interrupt(session: Session, case: Case, phase: Phase, reason: str, kind: Al
     if (case.phase, case.reason) == (phase, reason):
         return
     close_alerts(session, case)
+    warn_of_sent(session, case, reason)
+    move_case(case, phase, reason)
+    if phase is Phase.BLOCKED:
+        raise_alert(session, kind, reason, case)
+
+
+def warn_of_sent(session: Session, case: Case, reason: str) -> None:
+    """Call this before a case gives up its result, of which a destination may hold all or part."""
     if case.phase is Phase.PROCESSED and (
         sent := [one.destination.name for one in case.deliveries if one.started_at]
     ):
         message = f"The result that went to {', '.join(sent)} is now in doubt. {reason}"
         raise_alert(session, AlertKind.IN_DOUBT, message, case)
-    move_case(case, phase, reason)
-    if phase is Phase.BLOCKED:
-        raise_alert(session, kind, reason, case)

@@ -39,7 +39,7 @@ def test_an_unapproved_result_is_labelled_for_the_pacs_and_held_for_the_tps(clin
     clinic.serve()
     clinic.send(scan("mr_t1"))
     until(lambda: len(pacs.stored) == 15)
-    assert "light-sct is not approved" in clinic.await_state("held")["reason"]
+    assert "light-sct is not approved" in clinic.await_state("held", versions=1)["reason"]
     assert pacs.descriptions() == {"NOT FOR CLINICAL USE Result"}
     assert not tps.offered
 
@@ -85,7 +85,33 @@ def test_slices_that_come_after_the_quiet_time_supersede_the_result(approved):
     case = approved.await_state("delivered")
     assert len(case["results"]) > 1
     assert len(approved.cases()) == 1
-    assert "superseded" in approved.alerts()
+    assert {"in_doubt", "superseded"} <= {*approved.alerts()}
+
+
+def test_a_release_must_name_a_result_that_has_replaced_the_held_one(clinic):
+    tps = clinic.peer("tps")
+    clinic.rule()
+    clinic.serve()
+    series = scan("mr_t1", slices=16)
+    clinic.send(series[:15])
+    clinic.await_state("held", versions=1)
+    clinic.send(series[15:])
+    clinic.await_state("held", versions=2)
+    with pytest.raises(InputError, match="--version 2"):
+        release_case(clinic.home, 1, PHYSICIST)
+    release_case(clinic.home, 1, PHYSICIST, version=2)
+    clinic.await_state("delivered")
+    assert tps.series_sizes() == [16]
+
+
+def test_rejecting_a_case_that_a_tps_holds_part_of_raises_an_alert(approved):
+    tps = approved.peer("tps", script=[0, 0, 0xC000])
+    approved.rule()
+    approved.serve()
+    approved.send(scan("mr_t1"))
+    assert "It has taken 2 of the 15 files" in approved.await_state("failed")["reason"]
+    reject_case(approved.home, 1, PHYSICIST)
+    assert (tps.series_sizes(), approved.alerts()) == ([2], ["in_doubt"])
 
 
 def test_the_settle_time_keeps_a_truncated_result_from_the_tps(open_clinic):
