@@ -14,7 +14,7 @@ from node.settings import DicomSettings
 from node.site.destinations import edit_destination
 from node.site.endpoints import DimseEndpoint
 from tests.dicom_files import make_series, save
-from tests.interop.peers import free_port
+from tests.interop.peers import unanswered_port
 from tests.node.clinic import LOOPBACK, PHYSICIST, Peer, scan, until
 
 
@@ -75,7 +75,7 @@ def test_a_destination_that_rejects_us_fails_alone_and_can_be_retried(clinic):
 
 def test_a_destination_that_is_down_is_tried_with_capped_backoff_and_raises_an_alert(open_clinic):
     clinic = open_clinic({"delivery.max_retry_s": 0.15, "delivery.alert_after_attempts": 4})
-    clinic.destination("tps", port=free_port())
+    clinic.destination("tps", port=clinic.enter_context(unanswered_port()))
     start(clinic, "tps")
     until(lambda: "destination" in clinic.alerts())
     assert clinic.case()["reason"].endswith("does not answer. Trying again in 0.15 s.")
