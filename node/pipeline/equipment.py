@@ -29,7 +29,7 @@ def equipped_job(
         and (curve is None or model.card.product is Product.DENSITY)
     ):
         raise InputError(
-            f"{named.name!r} is a calibration of the kind {named.kind}, which {model.card.name} cannot use on "
+            f"{named.name!r} is of the kind {named.kind}, which {model.card.name} cannot use on "
             "these series. Name another from `rhonode calibration list`."
         )
     if curve is None and model.card.hu_curve:
