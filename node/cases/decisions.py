@@ -10,6 +10,7 @@ from conversion.terms import Product, Role
 from db.moves import call_off_deliveries, move_case
 from db.schema.cases import Case
 from db.states import ENDED, CaseState, DeliveryState, Phase
+from models.density.architectures import SCANNER_MAP_ROLES
 from node.cases.results import clear_delivery, missing_approvals, resume_delivery
 from node.cases.series import find_volumes
 from node.cases.views import find_case
@@ -172,6 +173,7 @@ def _choose(
         *models[rule.model],
         *models.get(rule.fallback_model, ()),
         *(REFERENCE_ROLES if rule.with_ct else ()),
+        *(SCANNER_MAP_ROLES if rule.scanner_maps else ()),
     ]
     for volume in volumes:
         if volume.stack.info.patient.id != case.patient_id:

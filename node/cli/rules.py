@@ -23,6 +23,9 @@ Model = Annotated[str | None, typer.Option(help="Its card names the roles requir
 WithCt = Annotated[
     bool | None, typer.Option(help="Make an sCT wait for the patient's CT, and compare with it.")
 ]
+ScannerMaps = Annotated[
+    bool | None, typer.Option(help="Wait for syngo.via's electron density and 80 keV series, and use them.")
+]
 Calibration = Annotated[str | None, typer.Option(help="An HU curve, or a dual-energy calibration.")]
 Priority = Annotated[int | None, typer.Option(help="Higher goes first. Default: 0.")]
 Sender = Annotated[list[str] | None, _patterns("The sender's AE title.")]
@@ -47,6 +50,7 @@ def add(
     send_to: Annotated[list[str], _SEND_TO],
     model: Model = None,
     with_ct: WithCt = None,
+    scanner_maps: ScannerMaps = None,
     calibration: Calibration = None,
     priority: Priority = None,
     sender: Sender = None,
@@ -75,6 +79,7 @@ def edit(
     send_to: Annotated[list[str] | None, _SEND_TO] = None,
     model: Model = None,
     with_ct: WithCt = None,
+    scanner_maps: ScannerMaps = None,
     calibration: Calibration = None,
     priority: Priority = None,
     sender: Sender = None,

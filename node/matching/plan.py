@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from conversion.terms import Role
 from db.states import Phase
+from models.density.architectures import SCANNER_MAP_ROLES
 from node.matching.candidates import Acquisition, Selection, opening_roles, unmatchable, unmet_condition
 from node.matching.doubts import doubts
 from node.matching.rule import Rule
@@ -71,6 +72,8 @@ def plan_case(
 def _wanted_roles(selection: Selection, models: ModelRoles) -> list[Role]:
     """The model's roles, and the CT to compare with: a plain one or, failing that, a twin-beam pair."""
     roles = list(models[selection.rule.model])
+    if selection.rule.scanner_maps:
+        roles += SCANNER_MAP_ROLES
     if not selection.rule.with_ct:
         return roles
     possible = [*roles, *REFERENCE_ROLES]

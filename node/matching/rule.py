@@ -29,6 +29,7 @@ class Rule(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     model: str
     send_to: Names = Field(min_length=1)
     with_ct: bool = False
+    scanner_maps: bool = False
     calibration: str = ""
     priority: int = Field(0, ge=-1000, le=1000)
 

@@ -109,6 +109,8 @@ def _checked(home: Home, fields: Mapping[str, object]) -> Rule:
     model = find_model(home, rule.model, rule.product) if rule.model else default_model(home, rule.product)
     if rule.with_ct and rule.product is not Product.SCT:
         raise InputError("--with-ct is for sCT rules: a density case always has its CT. Leave it out.")
+    if rule.scanner_maps and rule.product is not Product.DENSITY:
+        raise InputError("--scanner-maps is for density rules. Leave it out.")
     if rule.fallback_model:
         find_model(home, rule.fallback_model, rule.product)
     if rule.calibration:

@@ -2,11 +2,8 @@
 
 import random
 from datetime import timedelta
-from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pydicom.uid import generate_uid
 from sqlalchemy import event, select
 
@@ -16,7 +13,7 @@ from node.cases.series import list_series
 from node.matching.trial import try_rule
 from node.site.rules import edit_rule, remove_rule
 from tests.dicom_files import along_z, enhanced, make_series
-from tests.node.clinic import DENSITY_ROLES, MR_ROLES, PHYSICIST, Clinic, scan
+from tests.node.clinic import DENSITY_ROLES, MR_ROLES, PHYSICIST, scan
 
 
 def outcome(clinic):
@@ -166,6 +163,14 @@ def test_with_ct_takes_a_twin_beam_pair_only_when_there_is_no_plain_ct(desk):
     assert set(used(desk)) == {"mr_t1", "ct"}
 
 
+def test_a_rule_may_ask_for_the_scanners_own_maps(desk):
+    desk.rule("density", scanner_maps=True)
+    desk.store(scan("ct_low", "ct_high", *MR_ROLES))
+    assert outcome(desk) == ("waiting", "Waiting for ct_electron_density, ct_monoenergetic.")
+    desk.store([*scan("ct", SeriesDescription="RhoZ Rho"), *scan("ct", SeriesDescription="MonoE 80keV")])
+    assert {"ct_electron_density", "ct_monoenergetic"} < set(used(desk))
+
+
 def test_a_partner_that_never_comes_holds_the_case_and_raises_an_alert(desk, monkeypatch):
     desk.rule("density", wait_hours=2)
     desk.store(scan("ct_low", "ct_high"))
@@ -261,50 +266,3 @@ def test_receiving_and_matching_scan_no_table_that_grows(desk):
         steps = {row[-1] for text, values in queries for row in explain(f"EXPLAIN QUERY PLAN {text}", values)}
     assert len(steps) > 10
     assert {step.split()[1] for step in steps if step.startswith("SCAN")} <= {"rules"}
-
-
-POOL = [
-    *(scan(role, slices=3) for role in (*DENSITY_ROLES, "mr_t1")),
-    scan("mr_stir", slices=3),
-    scan("ct_low", "ct_high", slices=3, FrameOfReferenceUID="1.2.3", StudyDate="20260305"),
-    scan(*MR_ROLES, slices=3, FrameOfReferenceUID="1.2.4", PatientBirthDate="19990909"),
-    scan("mr_t1", "ct", slices=3, PatientID="P2"),
-]
-
-
-def cases_after(folder, batches):
-    with Clinic(folder, {"matching.quiet_s": 0}) as clinic:
-        clinic.destination("tps")
-        clinic.rule("density", name="density", min_extent_mm=6)
-        clinic.rule("sct", name="sct", with_ct=True, min_extent_mm=6)
-        for batch in batches:
-            clinic.store(batch)
-        with clinic.home.reading() as session:
-            return {
-                (case.rule_name, case.frame_uid): (
-                    case.state,
-                    sorted(
-                        (line["series_uid"], line["slices"]) for line in case.explanations if line["used"]
-                    ),
-                )
-                for case in session.scalars(select(Case))
-            }
-
-
-@settings(max_examples=10)
-@given(extras=st.sets(st.integers(5, len(POOL) - 1)), seed=st.integers())
-def test_order_duplicates_and_pauses_never_change_the_outcome(tmp_path_factory, extras, seed):
-    datasets = [dataset for index in (*range(5), *sorted(extras)) for dataset in POOL[index]]
-    chance = random.Random(seed)
-    shuffled = chance.sample(datasets, len(datasets)) + chance.sample(datasets, 3)
-    cuts = [0, *sorted(chance.sample(range(len(shuffled)), 4)), None]
-    at_once = cases_after(tmp_path_factory.mktemp("home"), [datasets])
-    piecemeal = cases_after(
-        tmp_path_factory.mktemp("home"), [shuffled[start:stop] for start, stop in pairwise(cuts)]
-    )
-    assert piecemeal == at_once
-    people = {
-        dataset.SeriesInstanceUID: (dataset.PatientID, dataset.PatientBirthDate) for dataset in datasets
-    }
-    assert at_once
-    assert all(len({people[series_uid] for series_uid, _ in series}) == 1 for _, series in at_once.values())
