@@ -46,7 +46,7 @@ class Inserter:
         self._connection.close()
 
     def _commit(self, batch: list[_Insertion]) -> None:
-        outcomes: list[bool] | list[Exception]
+        outcomes: list[bool | Exception]
         try:
             with self._driver as driver:
                 if len(batch) > 1:

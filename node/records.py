@@ -138,6 +138,12 @@ def acknowledge_alert(home: Home, alert_id: int, signature: Signature) -> None:
         audit(session, signature, "acknowledge", f"alert {alert_id}")
 
 
+def withdraw_alerts(session: Session, messages: list[str]) -> None:
+    query = select(Alert).where(Alert.message.in_(messages), Alert.acknowledged_at.is_(None))
+    for alert in session.scalars(query).all():
+        alert.acknowledged_at = now()
+
+
 def close_alerts(session: Session, case: Case) -> None:
     """Close the alerts that only said that this case needed someone, now that it has moved on."""
     kinds = (AlertKind.HELD, AlertKind.FAILED, AlertKind.OVERDUE)

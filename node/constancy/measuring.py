@@ -17,7 +17,7 @@ from db.schema.images import StoredVolume
 from node.commissioning.calibrations import calibration_for, find_dual_energy
 from node.home import Home
 from node.matching.volumes import whole_stack
-from node.records import AlertKind, raise_alert
+from node.records import AlertKind, raise_alert, withdraw_alerts
 from node.work.process import CrashError, WorkerProcess
 from node.work.tasks import Pipeline
 
@@ -46,12 +46,19 @@ def measure_scan(home: Home, worker: WorkerProcess, scan: ConstancyScan) -> None
         stored = session.get(ConstancyScan, scan.id)
         if stored is None or stored.fingerprint != scan.fingerprint:
             return
+        if stored.constancy is None:
+            # What kept it from being measured has passed, or is said again below.
+            withdraw_alerts(session, _messages(stored))
         stored.pending, stored.problems = False, problems
         if constancy:
             stored.constancy, stored.calibration_name = constancy.model_dump(), constancy.calibration
-        subject = f"Phantom {scan.patient_id!r}, scanned {scan.scanned_at.astimezone():%Y-%m-%d %H:%M}."
-        for problem in problems:
-            raise_alert(session, AlertKind.CONSTANCY, f"{subject} {problem}")
+        for message in _messages(stored):
+            raise_alert(session, AlertKind.CONSTANCY, message)
+
+
+def _messages(scan: ConstancyScan) -> list[str]:
+    subject = f"Phantom {scan.patient_id!r}, scanned {scan.scanned_at.astimezone():%Y-%m-%d}."
+    return [f"{subject} {problem}" for problem in scan.problems]
 
 
 def _measurement(home: Home, scan: ConstancyScan) -> _Measurement:

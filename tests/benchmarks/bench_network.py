@@ -93,6 +93,8 @@ def _receiving(series, senders, folder):
             raise RuntimeError(f"the node indexed {count} instances")
     with orthanc(folder / "orthanc") as peer:
         peer_seconds = _median_intake_s(peer.port, peer.ae_title, series, senders)
+        if (count := peer.get("/statistics").json()["CountInstances"]) != ROUNDS * RECEIVED_SLICES:
+            raise RuntimeError(f"Orthanc indexed {count} instances")
     with storescp(folder / "storescp", "--fork", "+B", "--max-pdu", 131072) as peer:
         ceiling_s = _median_intake_s(peer.port, peer.ae_title, series, senders)
     shutil.rmtree(folder)
@@ -102,7 +104,7 @@ def _receiving(series, senders, folder):
         "Orthanc",
         peer_seconds,
         target=2,
-        note=f"DCMTK's storescp, with no fsync and no index: {ceiling_s:.2f} s",
+        note=f"Orthanc's fsync and PDU size are its defaults. storescp, with no fsync: {ceiling_s:.2f} s",
     )
 
 

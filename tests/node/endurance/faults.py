@@ -12,7 +12,6 @@ import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from node.receive.refusals import Status
 from tests.node.clinic import Clinic, scan, until
 from tests.node.endurance.kills import STAGES, await_stage, check_delivered, open_ward
 from tests.node.endurance.nodes import forked_node
@@ -55,14 +54,14 @@ def ride_out(folder, fault):
     """The fault strikes once in each stage. Nobody restarts the node or retries a case."""
     settings = {"matching.quiet_s": 0.05, "dicom.min_free_disk_mb": 0}
     with Clinic(folder, settings) as clinic, forked_node(folder, idle_s=0.02, lock_wait_s=0.02) as node:
-        scanner, tps = open_ward(clinic)
+        scanner, tps = open_ward(clinic, folder.parent / "scans")
         for stage in STAGES:
             scanner.scan()
             scanner.send(node.port)
             await_stage(clinic, scanner, stage, 0)
+            scanner.scan()
             with fault(clinic.home, node):
-                scanner.scan()
-                assert scanner.send(node.port) == {Status.OUT_OF_RESOURCES}
+                assert scanner.send(node.port) == {"Refused: OutOfResources"}
                 time.sleep(_FAULT_S)
             assert scanner.send(node.port) == set()
             check_delivered(clinic, scanner, tps)
@@ -72,7 +71,7 @@ def wait_for_room(folder):
     """There is room for the database's writes, but not for the files of a delivery."""
     settings = {"matching.quiet_s": 0, "dicom.min_free_disk_mb": 0, "processing.attempts": 1}
     with Clinic(folder, settings) as clinic:
-        _, tps = open_ward(clinic)
+        _, tps = open_ward(clinic, None)
         clinic.store(scan("mr_t1", slices=150))
         with full_disk(clinic.home, None, room_bytes=2**19), forked_node(folder, idle_s=0.1):
             until(lambda: clinic.alerts() == ["disk"])

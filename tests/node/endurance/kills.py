@@ -1,12 +1,14 @@
 """Kills a busy node again and again: `python -m tests.node.endurance.kills [KILLS] [SEED]`."""
 
 import random
+import re
 import sys
 import threading
 import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -16,7 +18,9 @@ from sqlalchemy import select, text
 from db.schema.cases import Case, Delivery
 from db.schema.images import Instance
 from node.commissioning.models import approve_model
-from tests.node.clinic import PHYSICIST, Clinic, as_scanner, contexts_for, scan, until
+from tests.dicom_files import save
+from tests.interop.peers import PEER_ENVIRONMENT, storescu_command
+from tests.node.clinic import PHYSICIST, Clinic, scan, until
 from tests.node.endurance.nodes import forked_node
 
 # One fewer is below the rule's minimum extent, so a series that a kill cuts short makes no result.
@@ -26,39 +30,36 @@ _IDLE_S = 0.02
 
 
 class Scanner:
-    """Keeps each slice until it is acknowledged, as a real one does."""
+    """DCMTK's storescu. It keeps each slice until that is acknowledged, as a real scanner does."""
 
-    def __init__(self):
-        self.unsent, self.acknowledged, self.patients = [], {}, 0
+    def __init__(self, folder):
+        self.unsent, self.acknowledged, self.patients, self._folder = {}, {}, 0, folder
 
     def scan(self):
         self.patients += 1
-        self.unsent += scan("mr_t1", slices=SLICES, PatientID=f"P{self.patients}")
+        series = scan("mr_t1", slices=SLICES, PatientID=f"P{self.patients}")
+        self.unsent |= zip(map(str, save(series, self._folder)), series, strict=True)
 
     def send(self, port):
-        """Returns the statuses other than Success."""
-        if not self.unsent:
-            return set()
-        association, refusals = as_scanner(port, contexts_for(self.unsent)), set()
-        # pynetdicom raises this once the association has gone.
-        with suppress(RuntimeError):
-            for dataset in list(self.unsent):
-                if (status := association.send_c_store(dataset).get("Status")) is None:
-                    break
-                if status:
-                    refusals.add(status)
-                else:
+        """Returns the answers other than Success."""
+        refusals, command = set(), storescu_command(port, self.unsent, "--verbose", "--no-halt")
+        with Popen(command, env=PEER_ENVIRONMENT, stdout=PIPE, stderr=STDOUT, text=True) as storescu:
+            for line in storescu.stdout:
+                if sending := re.search(r"Sending file: (.+)", line):
+                    path = sending[1]
+                elif "Store Response (Success)" in line:
+                    dataset = self.unsent.pop(path)
                     self.acknowledged[dataset.SOPInstanceUID] = dataset
-                    self.unsent.remove(dataset)
-        association.release()
+                elif answer := re.search(r"Store Response \((.+)\)", line):
+                    refusals.add(answer[1])
         return refusals
 
 
-def open_ward(clinic):
+def open_ward(clinic, scratch):
     approve_model(clinic.home, "light-sct", PHYSICIST)
     tps = clinic.peer("tps")
     clinic.rule()
-    return Scanner(), tps
+    return Scanner(scratch), tps
 
 
 def check_stored(home, datasets):
@@ -70,7 +71,7 @@ def check_stored(home, datasets):
 
 
 def check_delivered(clinic, scanner, tps):
-    until(lambda: Counter(case["state"] for case in clinic.cases()) == {"delivered": scanner.patients})
+    until(lambda: Counter(case["state"] for case in clinic.cases()) == {"delivered": scanner.patients}, 300)
     assert len(scanner.acknowledged) == clinic.instance_count() == SLICES * scanner.patients
     check_stored(clinic.home, scanner.acknowledged.values())
     series = Counter((one.PatientID, one.SeriesInstanceUID) for one in tps.stored.values())
@@ -90,7 +91,7 @@ def kill_repeatedly(folder, kills, seed):
     """Each kill comes a random time after a random stage has begun. Returns what they interrupted."""
     chance, tally = random.Random(seed), Counter()
     with Clinic(folder, {"matching.quiet_s": 0.05}) as clinic:
-        scanner, tps = open_ward(clinic)
+        scanner, tps = open_ward(clinic, folder.parent / "scans")
         for _ in range(kills):
             scanner.scan()
             before = len(scanner.acknowledged)

@@ -28,7 +28,7 @@ class ForkedNode:
 def forked_node(folder, *, idle_s, lock_wait_s=LOCK_WAIT_S):
     """It is killed when the block ends. `idle_s` is how long its threads wait between looks for work."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
+    context.set_forkserver_preload([__name__, "tests.interop.peers"])
     (ours, theirs), matching_cpu_s = context.Pipe(), context.RawValue("d")
     child = context.Process(target=_serve, args=(folder, idle_s, lock_wait_s, theirs, matching_cpu_s))
     child.start()
@@ -63,6 +63,7 @@ def _serve(folder, idle_s, lock_wait_s, connection, matching_cpu_s):
         patch("node.server._PAUSE_AFTER_FAULT_S", idle_s),
         patch("node.work.dispatcher._PAUSE_WHEN_FULL_S", idle_s),
         patch("db.database.LOCK_WAIT_S", lock_wait_s),
+        patch("node.work.process._NICENESS", 0),
         patch("node.records.log"),
         patch("multiprocessing.get_context", lambda _: fork),
         patch.object(Matcher, "step", timed_step),
