@@ -180,19 +180,20 @@ import sys, torch
 from pathlib import Path
 from conversion.dicom.folders import read_image
 from conversion.registration.align import register
-torch.set_num_threads(2)
+torch.set_num_threads(int(sys.argv[3]))
 ct, mr = (read_image(Path(sys.argv[1]) / name) for name in ("ct", "mr"))
 register(ct, [mr], same_frame=True).save(Path(sys.argv[2]))
 """
 
 
-def test_another_process_with_more_threads_finds_the_same_transform(data, tmp_path):
-    folder, saved = data / "mr-ct-pairs" / "train" / "STS_026", tmp_path / "registration"
-    subprocess.run([sys.executable, "-c", SCRIPT, folder, saved], check=True)
-    ct, mr = pair(data, folder.name)
+def test_five_fresh_processes_on_one_and_two_threads_find_the_same_transform(data, tmp_path):
+    folder = data / "mr-ct-pairs" / "train" / "STS_026"
+    for number, threads in enumerate("12121"):
+        subprocess.run(
+            [sys.executable, "-c", SCRIPT, folder, tmp_path / f"run-{number}", threads], check=True
+        )
+    _, mr = pair(data, folder.name)
     points_mm = mr.grid.points_mm(np.argwhere(mr.voxels > 200)[::100, ::-1])
-    here, there = (
-        found.moving_points_mm(points_mm)
-        for found in (register(ct, [mr], same_frame=True), Registration.load(saved))
-    )
-    assert abs(here - there).max() < 0.01
+    moved_mm = [Registration.load(saved).moving_points_mm(points_mm) for saved in tmp_path.glob("run-*")]
+    assert len(moved_mm) == 5
+    assert np.ptp(moved_mm, axis=0).max() < 0.01
