@@ -12,8 +12,8 @@ from models.sct.evaluation.metrics import regions
 from models.sct.inference import SctPrediction
 from models.sct.pairs import Pair
 
-_ERROR_EDGES_HU = np.arange(-1000, 1001, 10)
-_SIGMA_EDGES_HU = np.arange(0, 401, 2)
+_ERROR_EDGES_HU = np.arange(-1000, 1001, 25)
+_SIGMA_EDGES_HU = np.arange(0, 1201, 15)
 _WINDOW_HU = (-300, 900)
 
 Histograms = dict[str, NDArray[np.int64]]
