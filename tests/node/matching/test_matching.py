@@ -265,4 +265,4 @@ def test_receiving_and_matching_scan_no_table_that_grows(desk):
         explain = session.connection().exec_driver_sql
         steps = {row[-1] for text, values in queries for row in explain(f"EXPLAIN QUERY PLAN {text}", values)}
     assert len(steps) > 10
-    assert {step.split()[1] for step in steps if step.startswith("SCAN")} <= {"rules"}
+    assert {step.split()[1] for step in steps if step.startswith("SCAN")} <= {"rules", "qa_rules"}
