@@ -40,7 +40,7 @@ class DimseEndpoint(BaseModel, frozen=True, extra="forbid"):
 
 
 class WebEndpoint(BaseModel, frozen=True, extra="forbid"):
-    """The password or token stays in its file, so that no listing, audit entry or backup holds it."""
+    """The password or token stays in its file, so that neither the database nor a listing holds it."""
 
     protocol: Literal["dicomweb"] = "dicomweb"
     url: Annotated[str, AfterValidator(_base_url)]
