@@ -12,6 +12,9 @@ from conversion.grid import Grid
 from conversion.registration.transform import Registration
 from conversion.volume import Volume
 
+# A scanner's circle may stop this far short of the image's sides.
+_RIM_MM = 2.0
+
 
 def check_registration(registration: Registration, limits: CheckLimits) -> list[Check]:
     quality = registration.quality
@@ -69,7 +72,7 @@ def check_truncation(body: Volume, limits: CheckLimits, *, modality: str) -> Che
     mask = np.moveaxis(body.voxels, along, 0)
     row_mm, column_mm = np.delete(body.grid.spacing_mm[::-1], along)
     lengths_mm = mask[:, (0, -1)].sum(axis=(1, 2)) * column_mm + mask[:, :, (0, -1)].sum(axis=(1, 2)) * row_mm
-    if modality == "CT" and along == 0:
+    if modality == "CT" and along == 0 and mask.shape[1] == mask.shape[2]:
         lengths_mm = np.maximum(lengths_mm, _length_on_circle_mm(mask, body.grid))
     length_mm = float(lengths_mm.max())
     return Check.at_most(
@@ -85,11 +88,15 @@ def check_truncation(body: Volume, limits: CheckLimits, *, modality: str) -> Che
 def _length_on_circle_mm(mask: NDArray[np.bool_], grid: Grid) -> NDArray[np.float64]:
     _, rows, columns = grid.shape
     row, column = np.ogrid[:rows, :columns]
-    depth = max(rows, columns) / 2 - np.hypot(row - (rows - 1) / 2, column - (columns - 1) / 2)
-    if mask[:, depth < -2].any():
+    pixel_mm = grid.spacing_mm[0]
+    depth_mm = pixel_mm * (
+        max(rows, columns) / 2 - np.hypot(row - (rows - 1) / 2, column - (columns - 1) / 2)
+    )
+    if mask[:, depth_mm < -3 * _RIM_MM].any():
         # The body shows beyond the circle, so this field of view is not round.
         return np.zeros(len(mask))
-    return np.asarray(mask[:, (depth > 0.5) & (depth <= 1.5)].sum(axis=1) * grid.spacing_mm[0])
+    ring = (depth_mm > _RIM_MM) & (depth_mm <= _RIM_MM + pixel_mm)
+    return np.asarray(mask[:, ring].sum(axis=1) * pixel_mm)
 
 
 def check_distortion_correction(stacks: Iterable[Stack], limits: CheckLimits) -> Check:

@@ -28,7 +28,7 @@ from node.pipeline.alignment import mr_acquisitions, register_acquisitions
 from node.pipeline.findings import Findings
 from node.pipeline.job import Job
 from node.pipeline.ranges import compare_with_reference, range_map
-from node.pipeline.survey import SURVEY_MM, CtSurvey
+from node.pipeline.survey import CtSurvey
 
 _NO_COUCH = "An sCT shows no couch, mask or other device."
 _NO_CURVE = "Range needs an HU curve, and none is named: give --calibration."
@@ -77,8 +77,8 @@ def make_sct(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Fi
 def _mr_checks(job: Job, volumes: Mapping[Role, Volume]) -> list[Check]:
     """On the MR as scanned, since the edge that cuts the body may be oblique."""
     roles = job.model.card.roles
-    grid = volumes[roles[0]].pooled(SURVEY_MM).grid
-    channels = {role: volumes[role].pooled(SURVEY_MM).resampled(grid, outside=0) for role in roles}
+    grid = volumes[roles[0]].grid
+    channels = {role: volumes[role].resampled(grid, outside=0) for role in roles}
     body = mr_body(Volume(np.sum([channel.voxels for channel in channels.values()], axis=0), grid))
     checks = [
         check_truncation(Volume(body, grid), job.limits, modality="MR"),

@@ -9,7 +9,7 @@ from conversion.terms import Quantity
 from models.simulation.patient import simulate_patient
 from tests.node.pipeline.patients import DENSITY_ROLES, SCT_ROLES, failed, process, scans
 
-SEEDS = range(200, 200 + int(os.environ.get("RHONODE_CLEAN_PATIENTS", "1")))
+SEEDS = range(300, 300 + int(os.environ.get("RHONODE_CLEAN_PATIENTS", "1")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
