@@ -22,6 +22,7 @@ _PIXEL_TOLERANCE = 1.15
 _SLICE_TOLERANCE = 1.35
 _MOST_VOXELS = 400_000_000
 _LEAST_SHARED_BODY = 0.98
+_LEAST_WHOLE_SPAN = 1 / 3
 _SIGNAL = 0.15
 
 
@@ -101,10 +102,7 @@ def _own_or_wanted(own_mm: float, wanted_mm: float, tolerance: float) -> float:
 
 
 def _whole_slices_mm(scan: Volume) -> tuple[float, float]:
-    """The span of z in which a tilted scan's end faces do not cut a wedge from the body.
-
-    A scan so tilted that less than a third would be left keeps its whole span.
-    """
+    """The span of z in which a tilted scan's end faces do not cut a wedge from the body."""
     axis = 2 - int(np.abs(scan.grid.direction[6:]).argmax())
     whole_mm = scan.grid.corners_mm[:, 2]
     faces_mm = []
@@ -113,7 +111,13 @@ def _whole_slices_mm(scan: Volume) -> tuple[float, float]:
         faces_mm.append(scan.grid.points_mm(indices[:, ::-1])[:, 2])
     lower_mm, upper_mm = faces_mm if scan.grid.direction[8 - axis] > 0 else faces_mm[::-1]
     low_mm, high_mm = lower_mm.max(initial=whole_mm.min()), upper_mm.min(initial=whole_mm.max())
-    return (low_mm, high_mm) if high_mm - low_mm >= np.ptp(whole_mm) / 3 else (whole_mm.min(), whole_mm.max())
+    if high_mm - low_mm < _LEAST_WHOLE_SPAN * np.ptp(whole_mm):
+        tilt_deg = np.degrees(np.arccos(min(abs(scan.grid.direction[8 - axis]), 1)))
+        raise InputError(
+            f"The MR is tilted by {tilt_deg:.0f} degrees, so only {max(high_mm - low_mm, 0):.0f} mm of its "
+            f"{np.ptp(whole_mm):.0f} mm give whole axial slices. Scan with less tilt or more slices."
+        )
+    return low_mm, high_mm
 
 
 def _on_grid(scan: Volume, grid: Grid) -> NDArray[np.float32]:

@@ -44,13 +44,23 @@ def test_a_finer_scan_with_oblong_pixels_comes_to_the_models_spacing():
     assert np.corrcoef(mr.channels.ravel(), limb().resampled(mr.grid, outside=0).voxels.ravel())[0, 1] > 0.98
 
 
-def test_a_tilted_scan_gives_only_whole_axial_slices():
-    turn = Rotation.from_euler("x", 8, degrees=True).as_matrix()
+def tilted_cylinder(degrees):
+    turn = Rotation.from_euler("x", degrees, degrees=True).as_matrix()
     disc = np.hypot(*(np.indices(GRID.shape[1:]) - 32)) < 26
     grid = Grid(GRID.shape, GRID.spacing_mm, as_vector((0, 0, 0)), tuple(turn.ravel()))
-    mr = prepared(Volume(np.broadcast_to(100.0 * disc, GRID.shape).copy(), grid))
+    return Volume(np.broadcast_to(100.0 * disc, GRID.shape).copy(), grid)
+
+
+def test_a_tilted_scan_gives_only_whole_axial_slices():
+    scan = tilted_cylinder(8)
+    mr = prepared(scan)
     assert mr.grid.direction == AXIAL
-    assert mr.body.sum(axis=(1, 2)).min() > 0.97 * disc.sum()
+    assert mr.body.sum(axis=(1, 2)).min() > 0.97 * np.count_nonzero(scan.voxels[0])
+
+
+def test_a_scan_too_tilted_for_whole_axial_slices_is_refused():
+    with pytest.raises(InputError, match="tilted by 25 degrees"):
+        prepared(tilted_cylinder(25))
 
 
 def test_coil_shading_is_removed():
