@@ -46,9 +46,15 @@ def scope_of(stacks: Sequence[Stack], *, anatomy: str, body_parts: Sequence[str]
         field_strengths_t=tuple(
             sorted({round(info.field_strength_t, 1) for info in infos if info.field_strength_t})
         ),
-        pixel_spacing_mm=_span([max(stack.grid.spacing_mm[:2]) for stack in stacks], _FINER, _COARSER),
+        pixel_spacing_mm=_span([_axial_pixel_mm(stack) for stack in stacks], _FINER, _COARSER),
         slice_spacing_mm=_span([stack.grid.spacing_mm[2] for stack in stacks], _FINER, _COARSER),
     )
+
+
+def _axial_pixel_mm(stack: Stack) -> float:
+    """The coarser spacing in the axial plane, where the network works. Sagittal slices count as pixels."""
+    along = max(range(3), key=lambda axis: abs(stack.grid.direction[6 + axis]))
+    return max(step_mm for axis, step_mm in enumerate(stack.grid.spacing_mm) if axis != along)
 
 
 def _span(values: Sequence[float | None], below: float, above: float) -> tuple[float, float] | None:
@@ -72,9 +78,7 @@ def _header_objections(scope: Scope, stacks: Mapping[Role, Stack]) -> Iterator[s
         yield from _beyond(
             f"{role}'s repetition time (ms)", info.repetition_time_ms, scope.repetition_time_ms
         )
-        yield from _beyond(
-            f"{role}'s pixel size (mm)", max(stack.grid.spacing_mm[:2]), scope.pixel_spacing_mm
-        )
+        yield from _beyond(f"{role}'s pixel size (mm)", _axial_pixel_mm(stack), scope.pixel_spacing_mm)
         yield from _beyond(f"{role}'s slice spacing (mm)", stack.grid.spacing_mm[2], scope.slice_spacing_mm)
 
 
