@@ -1,17 +1,14 @@
 """The running node. Its parts share nothing but the database, so each can be stopped at any instant."""
 
-import fcntl
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
-from conversion.errors import InputError
-from node.disk import open_lock
 from node.fetch.fetcher import Fetcher
 from node.home import Home
+from node.lock import sole_use
 from node.matching.matcher import Matcher
 from node.monitoring.webhook import Webhook
 from node.receive.receiver import Receiver
@@ -28,7 +25,6 @@ log = logging.getLogger(__name__)
 Step = Callable[[], bool]
 """Does one piece of work, and says whether to look for the next at once."""
 
-_LOCK_FILE = "serve.lock"
 _IDLE_S = 0.2
 _PAUSE_AFTER_FAULT_S = 2.0
 
@@ -100,30 +96,3 @@ class Node:
         finally:
             self._stopping.set()
             thread.join()
-
-
-def is_running(home: Home) -> bool:
-    try:
-        with (home.folder / _LOCK_FILE).open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
-    return False
-
-
-@contextmanager
-def sole_use(home: Home) -> Iterator[None]:
-    with open_lock(home.folder / _LOCK_FILE) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"A node is already running on {home.folder}, as process {file.read()}. "
-                "Stop it, or give another --home."
-            ) from None
-        file.truncate()
-        file.write(str(os.getpid()))
-        file.flush()
-        yield

@@ -11,6 +11,8 @@ from db.moves import call_off_deliveries, move_case
 from db.schema.cases import Case
 from db.states import ENDED, CaseState, DeliveryState, Phase
 from models.density.architectures import SCANNER_MAP_ROLES
+from node.alerts import close_alerts
+from node.audit import Signature, audit
 from node.cases.results import clear_delivery, missing_approvals, resume_delivery
 from node.cases.series import find_volumes
 from node.cases.views import find_case
@@ -28,7 +30,6 @@ from node.matching.cases import (
 from node.matching.plan import REFERENCE_ROLES
 from node.matching.rule import Rule
 from node.matching.volumes import ReceivedVolume, as_received, patient_volumes
-from node.records import Signature, audit, close_alerts
 from node.site.rules import find_rule
 
 

@@ -11,8 +11,8 @@ from db.schema.base import now
 from db.schema.cases import Case, Delivery, StoredResult
 from db.schema.site import Destination
 from db.states import CaseState, DeliveryState, Phase
+from node.alerts import AlertKind, raise_alert
 from node.commissioning.approvals import find_approval
-from node.records import AlertKind, raise_alert
 from node.site.destinations import REMOVED
 from node.terms import DestinationKind
 

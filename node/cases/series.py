@@ -8,10 +8,11 @@ from sqlalchemy.orm import Session
 from conversion.errors import InputError
 from conversion.terms import Role
 from db.schema.images import StoredVolume
+from node.audit import Signature, audit
 from node.home import Home
 from node.matching.cases import match_patient
 from node.matching.volumes import NO_ROLE, as_received
-from node.records import Record, Signature, audit, timestamp
+from node.records import Record, timestamp
 
 
 def find_volumes(session: Session, names: Sequence[str]) -> list[StoredVolume]:

@@ -9,8 +9,10 @@ from conversion.errors import InputError
 from db.schema.cases import Case, StoredResult
 from db.schema.images import Instance
 from db.states import CaseState
+from node.alerts import list_alerts
+from node.audit import list_audit
 from node.home import Home
-from node.records import Record, list_alerts, list_audit, timestamp
+from node.records import Record, timestamp
 
 _MAX_SEARCH_WORDS = 8
 _COLUMNS = (

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from conversion.errors import InputError
-from node.cli.administration import open_home, signed
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, open_home, signed
 from node.cli.terminal import progress_bar
 
 app = typer.Typer()

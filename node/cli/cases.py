@@ -6,18 +6,8 @@ from typing import Annotated
 import typer
 
 from db.states import CaseState
-from node.cli.administration import (
-    SERIES_COLUMNS,
-    By,
-    Limit,
-    OptionalBy,
-    Reason,
-    open_home,
-    print_record,
-    print_records,
-    signed,
-)
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, By, HomeFolder, Limit, OptionalBy, Reason, open_home, signed
+from node.cli.printing import SERIES_COLUMNS, print_record, print_records
 from node.cli.terminal import AsJson, print_json
 
 app = typer.Typer(no_args_is_help=True, help="Follow cases, and decide on those that are held.")

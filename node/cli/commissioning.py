@@ -5,17 +5,9 @@ from typing import Annotated
 
 import typer
 
-from node.cli.administration import (
-    OptionalBy,
-    Reason,
-    open_home,
-    print_record,
-    print_records,
-    signed,
-    write_text,
-)
 from node.cli.calibration import print_calibration
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, OptionalBy, Reason, open_home, signed
+from node.cli.printing import print_record, print_records, write_text
 from node.cli.terminal import AsJson, print_json
 
 model = typer.Typer(no_args_is_help=True, help="The models, and their approval.")

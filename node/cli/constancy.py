@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.administration import Limit, open_home, print_records, signed
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, Limit, open_home, signed
+from node.cli.printing import print_records
 from node.cli.terminal import AsJson
 
 app = typer.Typer(no_args_is_help=True, help="Compare phantom scans with the calibration, and trend them.")

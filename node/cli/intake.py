@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from conversion.errors import InputError
-from node.cli.administration import open_home, print_records, signed
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, open_home, signed
+from node.cli.printing import print_records
 from node.cli.terminal import AsJson, progress_bar
 
 app = typer.Typer()
@@ -27,8 +27,8 @@ def import_files(
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Store a folder's CT and MR images as if a scanner had sent them."""
+    from node.lock import is_running
     from node.receive.importing import import_files
-    from node.server import is_running
 
     site = open_home(home)
     with progress_bar() as progress:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.administration import Limit, OptionalBy, Reason, open_home, print_records, signed
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, Limit, OptionalBy, Reason, open_home, signed
+from node.cli.printing import print_records
 from node.cli.terminal import AsJson
 
 app = typer.Typer()
@@ -19,7 +19,7 @@ def list_alerts(
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """List the open alerts, newest first."""
-    from node.records import list_alerts
+    from node.alerts import list_alerts
 
     print_records("alerts", list_alerts(open_home(home), acknowledged_too=everything), as_json=as_json)
 
@@ -32,7 +32,7 @@ def acknowledge(
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Close an alert that has been dealt with."""
-    from node.records import acknowledge_alert
+    from node.alerts import acknowledge_alert
 
     acknowledge_alert(open_home(home), alert_id, signed(by, reason))
     typer.echo(f"Closed alert {alert_id}.")
@@ -41,7 +41,7 @@ def acknowledge(
 @app.command()
 def audit(limit: Limit = None, as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) -> None:
     """List who changed, approved, released or rejected what, newest first."""
-    from node.records import list_audit
+    from node.audit import list_audit
 
     entries = list_audit(open_home(home), limit=limit)
     print_records("entries", entries, as_json=as_json, columns=("at", "by", "action", "subject", "reason"))

@@ -7,8 +7,8 @@ import typer
 
 from conversion.errors import InputError
 from conversion.terms import Product
-from node.cli.administration import SERIES_COLUMNS, open_home, print_record, print_records, signed, write_text
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, open_home, signed
+from node.cli.printing import SERIES_COLUMNS, print_record, print_records, write_text
 from node.cli.terminal import AsJson, print_json
 
 app = typer.Typer(no_args_is_help=True, help="The rules that turn arriving series into cases.")

@@ -6,8 +6,8 @@ import typer
 
 from conversion.errors import InputError
 from conversion.terms import Role
-from node.cli.administration import Limit, OptionalBy, Reason, open_home, print_records, signed
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, Limit, OptionalBy, Reason, open_home, signed
+from node.cli.printing import print_records
 from node.cli.terminal import AsJson
 
 app = typer.Typer(no_args_is_help=True, help="The stored series and their roles.")

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.administration import open_home, print_records
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, open_home
+from node.cli.printing import print_records
 from node.cli.terminal import AsJson, print_json
 
 app = typer.Typer()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from node.cli.administration import open_home, print_records, signed
-from node.cli.options import DEFAULT_HOME, HomeFolder
+from node.cli.options import DEFAULT_HOME, HomeFolder, open_home, signed
+from node.cli.printing import print_records
 from node.cli.terminal import AsJson
 from node.console.roles import UserRole
 

@@ -4,8 +4,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from db.schema.site import Approval
+from node.audit import Signature, audit
 from node.home import Home
-from node.records import Record, Signature, audit, timestamp
+from node.records import Record, timestamp
 
 
 def find_approval(session: Session, content_hash: str) -> Approval | None:

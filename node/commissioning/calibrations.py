@@ -15,9 +15,10 @@ from conversion.calibration.documents import (
 from conversion.dicom.series import SeriesInfo
 from conversion.errors import InputError
 from db.schema.site import StoredCalibration
+from node.audit import Signature, audit
 from node.commissioning.approvals import approval_record, approve, find_approval
 from node.home import Home
-from node.records import Record, Signature, audit, timestamp
+from node.records import Record, timestamp
 
 
 def store_calibration(home: Home, calibration: Calibration, signature: Signature | None = None) -> None:

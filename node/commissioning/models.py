@@ -7,10 +7,11 @@ from tempfile import mkdtemp
 from conversion.errors import InputError
 from conversion.terms import Product, Role
 from models.bundle import CARD_FILE, WEIGHTS_FILE, Bundle, find_bundle, list_bundles, open_bundle
+from node.audit import Signature, audit
 from node.commissioning.approvals import approval_record, approve
 from node.disk import create_private, make_folder, sync
 from node.home import Home
-from node.records import Record, Signature, audit
+from node.records import Record
 
 DEFAULT_MODELS = {Product.DENSITY: "tissue-mr-de", Product.SCT: "t1-limb"}
 

@@ -18,6 +18,7 @@ from sqlalchemy.orm import Session
 from conversion.errors import InputError
 from conversion.export.files import item
 from db.schema.images import Instance, QuarantinedInstance
+from node.alerts import AlertKind, raise_alert
 from node.commitment.terms import (
     ALL_COMMITTED,
     COMMITMENT_INSTANCE,
@@ -29,7 +30,6 @@ from node.commitment.terms import (
 from node.home import Home
 from node.network.messages import messages_of
 from node.network.transport import COMMITMENT, uses_tls
-from node.records import AlertKind, raise_alert
 from node.send.errors import PermanentError, TransientError
 from node.send.link import connect
 from node.send.store import UNCOMPRESSED

@@ -8,10 +8,10 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Self
 
+from node.child_process import become_child
 from node.console.listener import listen, tls_files
 from node.home import Home
 from node.monitoring.logs import start_logging
-from node.work.process import become_child
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,10 @@ from sqlalchemy.orm import Session
 
 from conversion.errors import InputError
 from db.schema.users import User
+from node.audit import Signature, audit
 from node.console.roles import UserRole
 from node.home import Home
-from node.records import Record, Signature, audit, timestamp
+from node.records import Record, timestamp
 from node.validation import Name, validated
 
 PASSWORD_LENGTHS = range(12, 257)

@@ -8,13 +8,13 @@ from typing import Annotated
 from fastapi import Depends, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
+from node.audit import Signature
 from node.console.guard import REFRESH_HEADER
 from node.console.logins import Login, Notice
 from node.console.rendering import render
 from node.console.roles import UserRole
 from node.home import Home
 from node.monitoring.figures import count_open_alerts
-from node.records import Signature
 
 PAGE_LENGTH = 50
 

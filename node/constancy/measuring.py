@@ -14,10 +14,10 @@ from conversion.progress import Progress, no_progress
 from conversion.terms import Role
 from db.schema.constancy import ConstancyScan
 from db.schema.images import StoredVolume
+from node.alerts import AlertKind, raise_alert, withdraw_alerts
 from node.commissioning.calibrations import calibration_for, find_dual_energy
 from node.home import Home
 from node.matching.volumes import whole_stack
-from node.records import AlertKind, raise_alert, withdraw_alerts
 from node.work.process import CrashError, WorkerProcess
 from node.work.tasks import Pipeline
 

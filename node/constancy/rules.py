@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 from conversion.errors import InputError
 from db.schema.constancy import ConstancyScan, QaRule
 from db.schema.images import StoredVolume
+from node.audit import Signature, audit
 from node.home import Home
 from node.matching.cases import match_patient
 from node.matching.rule import fits
-from node.records import Record, Signature, audit
+from node.records import Record
 from node.validation import Name, validated
 
 

@@ -8,13 +8,13 @@ from conversion.calibration.phantom import PhantomScan
 from conversion.calibration.tables import find_table, read_inserts
 from conversion.dicom.folders import find_stacks
 from conversion.terms import Product
+from node.audit import Signature
 from node.commissioning.calibrations import approve_calibration, store_calibration
 from node.commissioning.models import approve_model
 from node.console.roles import UserRole
 from node.console.users import add_user
 from node.demo.peers import LOOPBACK, SCANNER_TITLE
 from node.home import Home
-from node.records import Signature
 from node.site.destinations import add_destination
 from node.site.endpoints import DimseEndpoint
 from node.site.rules import add_rule

@@ -9,14 +9,15 @@ from itertools import combinations
 
 from conversion.errors import InputError
 from conversion.progress import Progress
+from node.audit import Signature, audit
 from node.fetch.query import Series, Study, find_series, id_key
 from node.fetch.retrieve import is_stored, move_series, open_archive, stored_count
 from node.home import Home
+from node.lock import is_running, sole_use
 from node.receive.receiver import Receiver
-from node.records import Record, Signature, audit
+from node.records import Record
 from node.send.errors import PermanentError, TransientError
 from node.send.link import Link
-from node.server import is_running, sole_use
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from conversion.terms import Role
 from db.schema.base import now
 from db.schema.cases import Case
 from db.states import Phase
+from node.alerts import AlertKind, raise_alert
 from node.fetch.query import Series, Study, find_series
 from node.fetch.retrieve import is_stored, move_series, open_archive, stored_count
 from node.home import Home
@@ -24,7 +25,6 @@ from node.matching.matcher import IS_MATCHED
 from node.matching.plan import plan_case
 from node.matching.rule import Rule, fits
 from node.matching.volumes import patient_volumes
-from node.records import AlertKind, raise_alert
 from node.send.errors import PermanentError, TransientError
 from node.send.link import Link
 from node.settings import DicomSettings

@@ -12,6 +12,7 @@ from db.schema.images import MatchRequest
 from db.schema.site import StoredRule
 from db.states import ENDED, CaseState, Phase
 from models.bundle import list_bundles
+from node.alerts import AlertKind, close_alerts, raise_alert
 from node.constancy.scans import phantom_frames, qa_rule_for, queue_scans
 from node.home import Home
 from node.matching.candidates import Acquisition, Selection
@@ -19,7 +20,6 @@ from node.matching.plan import ModelRoles, Plan, anchors, plan_case
 from node.matching.requests import request_matching
 from node.matching.rule import Rule
 from node.matching.volumes import ReceivedVolume, patient_volumes
-from node.records import AlertKind, close_alerts, raise_alert
 
 _UNMATCHED = (Phase.WAITING, Phase.BLOCKED)
 _PHANTOM = "This is a scan of a phantom, under a QA rule. Reject the case, or see `rhonode qa list`."

@@ -10,10 +10,10 @@ from conversion.errors import InputError
 from db.schema.base import now
 from db.schema.cases import Case
 from db.schema.images import Instance, MatchRequest
+from node.alerts import AlertKind, raise_alert
 from node.home import Home
 from node.matching.cases import match_patient
 from node.matching.volumes import save_split, split_fresh_series
-from node.records import AlertKind, raise_alert
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from sqlalchemy.exc import DatabaseError
 from conversion.errors import InputError
 from node.console.listener import listen, tls_files
 from node.home import Home
+from node.lock import is_running
 from node.monitoring.figures import free_disk_bytes
 from node.monitoring.finding import Finding, Grade, attempted
 from node.monitoring.health import is_disk_full
 from node.monitoring.readiness import examine_readiness
 from node.network.tls import server_context
 from node.send.echo import echo_destination
-from node.server import is_running
 from node.settings import MB, load_settings
 from node.site.destinations import list_destinations
 

@@ -11,8 +11,8 @@ from db.schema.cases import Case, StoredResult
 from db.schema.images import Instance
 from db.schema.records import Alert
 from db.states import CaseState
+from node.alerts import AlertKind
 from node.home import Home
-from node.records import AlertKind
 from node.site.destinations import list_destinations
 
 UNFINISHED = [state for state in CaseState if state not in (CaseState.DELIVERED, CaseState.REJECTED)]

@@ -11,9 +11,9 @@ from conversion.dicom.decoding import StoredImage
 from conversion.dicom.header import read_header
 from conversion.errors import InputError
 from db.schema.images import Instance, QuarantinedInstance
+from node.alerts import AlertKind, raise_alert
 from node.disk import make_folder, sync
 from node.home import Home
-from node.records import AlertKind, raise_alert
 
 
 def quarantine(home: Home, path: Path, instance_uid: str, *, sender: str) -> None:

@@ -12,11 +12,11 @@ from conversion.dicom.header import SCAN_CLASSES, read_header
 from conversion.errors import InputError
 from conversion.progress import Progress
 from db.schema.base import now
+from node.audit import Signature, audit
 from node.home import Home
 from node.receive.cut_off import mark_cut_off
 from node.receive.refusals import RefusalError, Status
 from node.receive.storage import Storage
-from node.records import Signature, audit
 from node.settings import MB
 
 

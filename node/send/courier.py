@@ -15,10 +15,10 @@ from db.moves import move_delivery
 from db.schema.base import now
 from db.schema.cases import Case, Delivery
 from db.states import DeliveryState, Phase
+from node.alerts import AlertKind
 from node.commitment.asking import ask_for_commitment
 from node.home import Home
 from node.matching.matcher import IS_MATCHED
-from node.records import AlertKind
 from node.send.errors import PermanentError, TransientError
 from node.send.folder import copy_files
 from node.send.outcomes import alert_about, mark_delivered, mark_failed

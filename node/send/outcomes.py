@@ -8,7 +8,7 @@ from db.moves import move_delivery
 from db.schema.base import now
 from db.schema.cases import Delivery
 from db.states import DeliveryState
-from node.records import AlertKind, raise_alert
+from node.alerts import AlertKind, raise_alert
 
 log = logging.getLogger(__name__)
 

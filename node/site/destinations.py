@@ -13,8 +13,9 @@ from db.schema.base import now
 from db.schema.cases import Delivery
 from db.schema.site import Destination, StoredRule
 from db.states import UNDER_WAY, DeliveryState
+from node.audit import Signature, audit
 from node.home import Home
-from node.records import Record, Signature, audit
+from node.records import Record
 from node.send.outcomes import start_afresh
 from node.site.endpoints import DimseEndpoint, parse_endpoint
 from node.terms import DestinationKind

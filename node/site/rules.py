@@ -17,10 +17,11 @@ from db.schema.cases import Case
 from db.schema.images import StoredVolume
 from db.schema.site import StoredRule
 from db.states import Phase
+from node.audit import Signature, audit
 from node.home import Home
 from node.matching.requests import request_matching
 from node.matching.rule import Rule
-from node.records import Record, Signature, audit
+from node.records import Record
 from node.validation import read_toml, validated
 
 # A new rule picks up the scans that prompted it, but must not set off the whole archive.

@@ -8,8 +8,9 @@ from sqlalchemy import select
 
 from conversion.errors import InputError
 from db.schema.site import Source
+from node.audit import Signature, audit
 from node.home import Home
-from node.records import Record, Signature, audit
+from node.records import Record
 from node.validation import AeTitle, Host, validated
 
 

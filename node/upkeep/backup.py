@@ -15,9 +15,11 @@ from sqlalchemy.exc import OperationalError
 from conversion.errors import InputError
 from conversion.progress import Progress
 from db.schema.base import now
+from node.alerts import AlertKind, raise_alert
+from node.audit import Signature, audit
 from node.disk import create_private, make_folder, sync
 from node.home import DATABASE_FILE, Home
-from node.records import AlertKind, Signature, audit, raise_alert, timestamp
+from node.records import timestamp
 from node.settings import MB
 from node.upkeep.retention import retention_paused
 

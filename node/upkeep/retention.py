@@ -17,10 +17,10 @@ from db.schema.constancy import ConstancyScan
 from db.schema.images import Instance, QuarantinedInstance, StoredVolume
 from db.schema.site import StoredRule
 from db.states import ENDED
+from node.audit import Signature, audit
 from node.disk import open_lock
 from node.home import Home
 from node.pipeline.summary import REPORT_PDF
-from node.records import Signature, audit
 
 log = logging.getLogger(__name__)
 

@@ -18,6 +18,7 @@ from db.schema.cases import Case, Delivery, StoredResult
 from db.schema.constancy import ConstancyScan
 from db.schema.images import StoredVolume
 from db.states import CaseState, DeliveryState, Phase
+from node.alerts import AlertKind, raise_alert
 from node.cases.results import file_result, resume_delivery
 from node.commissioning.calibrations import calibration_hash
 from node.commissioning.models import find_model
@@ -26,7 +27,6 @@ from node.home import Home
 from node.matching.matcher import IS_MATCHED
 from node.matching.volumes import whole_stack
 from node.pipeline.equipment import equipped_job
-from node.records import AlertKind, raise_alert
 from node.terms import DestinationKind
 from node.work.process import CrashError, StoppedError, WorkerProcess
 from node.work.tasks import DiskFullError, Export, Processing

@@ -4,15 +4,15 @@ import fcntl
 import logging
 import multiprocessing
 import os
-import signal
 import threading
 import time
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from conversion.errors import InputError
 from conversion.progress import Progress
+from node.child_process import become_child
 from node.monitoring.logs import start_logging
 from node.work.tasks import DiskFullError, Pipeline
 
@@ -133,18 +133,3 @@ def _reporter(connection: Connection) -> Progress:
                 connection.send((stage, float(done)))
 
     return report
-
-
-def become_child() -> None:
-    """The first thing that a process started by the node does."""
-    # A terminal and systemd signal the whole group. The node ends this process once it has stopped itself.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    os.umask(0o077)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        wait([parent.sentinel])
-        os._exit(1)

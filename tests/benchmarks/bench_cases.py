@@ -14,10 +14,10 @@ from conversion.terms import Role
 from db.states import CaseState
 from models.simulation.patient import simulate_patient
 from models.simulation.scanner import write_phantom, write_scans
+from node.audit import Signature
 from node.cases.decisions import release_case
 from node.cases.views import list_cases
 from node.home import Home
-from node.records import Signature
 from tests.benchmarks import bench_density, bench_sct
 from tests.benchmarks.measure import Row, timed
 from tests.interop.peers import rhonode_serve, storescp, storescu

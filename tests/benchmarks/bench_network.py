@@ -12,9 +12,9 @@ import psutil
 from pydicom import dcmread, uid
 
 from db.states import CaseState
+from node.audit import Signature
 from node.cases.views import list_cases, node_status
 from node.home import Home
-from node.records import Signature
 from node.send.store import store_files
 from node.settings import DicomSettings
 from node.site.destinations import add_destination

@@ -11,12 +11,13 @@ from pynetdicom import AllStoragePresentationContexts, build_context, evt
 
 from conversion.dicom.header import SCAN_CLASSES
 from models.card import ModelCard
+from node.alerts import list_alerts
+from node.audit import Signature
 from node.cases.views import describe_case, list_cases, node_status
 from node.home import Home
 from node.matching.matcher import Matcher
 from node.network.transport import Entity
 from node.receive.storage import Storage
-from node.records import Signature, list_alerts
 from node.server import Node
 from node.site.destinations import add_destination
 from node.site.rules import add_rule

@@ -8,7 +8,8 @@ import threading
 import pytest
 
 from conversion.errors import InputError
-from node.server import Node, is_running
+from node.lock import is_running
+from node.server import Node
 from tests.node.clinic import LOOPBACK, scan
 from tests.node.light_pipeline import LightPipeline
 

@@ -5,12 +5,12 @@ import logging
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from node.audit import Signature, audit
 from node.console.guard import COOKIE, local_address
 from node.console.logins import LockedOutError
 from node.console.rendering import render
 from node.console.users import list_users
 from node.console.visit import Text, ViewerForm
-from node.records import Signature, audit
 
 router = APIRouter()
 log = logging.getLogger(__name__)

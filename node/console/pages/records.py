@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
+from node.alerts import acknowledge_alert, list_alerts
+from node.audit import list_audit
 from node.console.visit import PAGE_LENGTH, Looking, PhysicistForm, Text
-from node.records import acknowledge_alert, list_alerts, list_audit
 
 router = APIRouter()
 

@@ -11,10 +11,10 @@ from pydicom.uid import CTImageStorage, generate_uid
 from sqlalchemy import select
 
 from db.schema.images import Instance
+from node.alerts import list_alerts
 from node.cases.decisions import retry_case
 from node.receive.refusals import RefusalError, Status
 from node.receive.storage import Storage
-from node.records import list_alerts
 from node.send.web import post_files
 from node.settings import DicomSettings
 from node.site.endpoints import WebEndpoint

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from conversion.errors import InputError
+from node.audit import list_audit
 from node.cases.decisions import choose_series, reject_case, release_case, rerun_case
 from node.commissioning.models import approve_model
-from node.records import list_audit
 from tests.node.clinic import PHYSICIST, scan, send, until
 
 

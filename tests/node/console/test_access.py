@@ -6,12 +6,12 @@ from io import StringIO
 
 import pytest
 
+from node.audit import list_audit
 from node.console.app import build_app
 from node.console.guard import MAX_FORM_BYTES, local_address
 from node.console.logins import LockedOutError, Logins
 from node.console.roles import UserRole
 from node.console.users import add_user
-from node.records import list_audit
 from tests.node.clinic import PHYSICIST
 from tests.node.console.visitors import PASSWORD, Visitor, logged_in
 

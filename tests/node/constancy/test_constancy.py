@@ -9,9 +9,9 @@ from conversion.terms import Role
 from conversion.volume import Volume
 from models.simulation.phantom import scan_phantom
 from models.simulation.scanner import write_phantom, write_scans
+from node.alerts import list_alerts
 from node.constancy.trend import list_constancy
 from node.demo.site import calibrate
-from node.records import list_alerts
 from tests.node.clinic import scan, until
 
 

@@ -11,13 +11,14 @@ from pydicom import dcmread
 from conversion.dicom.pixels import load_volume
 from conversion.terms import ExportFormat, Quantity, Role
 from db.schema.images import StoredVolume
+from node.alerts import list_alerts
+from node.audit import list_audit
 from node.cases.decisions import release_case
 from node.cases.views import list_cases, node_status
 from node.home import Home
 from node.matching.volumes import whole_stack
 from node.pipeline.export import export_result
 from node.pipeline.summary import load_summary
-from node.records import list_alerts, list_audit
 from node.server import Node
 from tests.node.clinic import PHYSICIST, scan, until
 from tests.node.console.results import write_result

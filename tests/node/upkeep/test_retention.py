@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 
 from db.schema.base import now
+from node.audit import list_audit
 from node.cases.decisions import reject_case, release_case
 from node.cases.series import list_series
 from node.commissioning.models import approve_model
 from node.receive.refusals import RefusalError
 from node.receive.storage import Storage
-from node.records import list_audit
 from node.upkeep.retention import Retention, retention_paused
 from tests.node.clinic import PHYSICIST, scan
 

@@ -1,38 +1,14 @@
-"""What the administrative commands share."""
+"""Prints the node's records, whose text may come from a header."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from conversion.errors import InputError
 from node.cli.terminal import print_json, print_listing
 
-if TYPE_CHECKING:
-    from node.home import Home
-    from node.records import Signature
-
-By = Annotated[str, typer.Option("--by", metavar="NAME", help="Who takes this decision.")]
-Reason = Annotated[str, typer.Option("--reason", help="Why, for the audit trail.")]
-OptionalBy = Annotated[
-    str | None, typer.Option("--by", metavar="NAME", help="Who takes this decision. Default: the login name.")
-]
-Limit = Annotated[int | None, typer.Option(min=1, max=10**9, help="List only the newest so many.")]
-
 SERIES_COLUMNS = ("volume", "description", "role", "acquired_at", "slices", "used", "reason", "series_uid")
-
-
-def open_home(folder: Path) -> "Home":
-    from node.home import Home
-
-    return Home(folder)
-
-
-def signed(by: str | None = None, reason: str = "") -> "Signature":
-    from node.records import Signature
-
-    return Signature.of_login(reason) if by is None else Signature(by, reason)
 
 
 def print_records(
