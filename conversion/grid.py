@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Vector = tuple[float, float, float]
+Box = tuple[slice, slice, slice]
+"""Slices, rows and columns. Each may have a step."""
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -56,11 +58,19 @@ class Grid:
         matrix = np.linalg.inv(self.patient_from_index)
         return np.asarray(np.asarray(points_mm) @ matrix[:3, :3].T + matrix[:3, 3])
 
+    def cut(self, box: Box) -> Self:
+        """The grid of the voxels that `box` picks."""
+        slices, rows, columns = (range(count)[span] for span, count in zip(box, self.shape, strict=True))
+        return replace(
+            self,
+            shape=(len(slices), len(rows), len(columns)),
+            spacing_mm=as_vector(np.multiply(self.spacing_mm, (columns.step, rows.step, slices.step))),
+            origin_mm=as_vector(self.points_mm((columns.start, rows.start, slices.start))),
+        )
+
     def slab(self, slices: slice) -> Self:
-        """The grid of a run of consecutive slices."""
-        start, stop, _ = slices.indices(self.shape[0])
-        origin_mm = as_vector(self.points_mm((0, 0, start)))
-        return replace(self, shape=(stop - start, *self.shape[1:]), origin_mm=origin_mm)
+        """The grid of some whole slices."""
+        return self.cut((slices, slice(None), slice(None)))
 
     def slabs(self, thickness: int) -> Iterator[slice]:
         """Runs of at most `thickness` slices that together cover the grid."""

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from conversion.grid import Grid, as_vector
+from conversion.grid import Box, Grid, as_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,12 @@ class Volume:
         image.SetDirection(self.grid.direction)
         return image
 
+    def cut(self, box: Box) -> "Volume":
+        """A view of the voxels that `box` picks."""
+        return Volume(self.voxels[box], self.grid.cut(box))
+
     def slab(self, slices: slice) -> "Volume":
-        """A view of a run of consecutive slices."""
+        """A view of some whole slices."""
         return Volume(self.voxels[slices], self.grid.slab(slices))
 
     def resampled(self, grid: Grid, *, outside: float, transform: sitk.Transform | None = None) -> "Volume":

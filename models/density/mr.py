@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from conversion.body import ct_body
-from conversion.grid import Grid
+from conversion.grid import Box, Grid
 from conversion.masks import shrunk
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
@@ -18,7 +18,6 @@ from conversion.terms import Role
 from conversion.volume import Volume
 from models.density.architectures import MR_ROLES
 from models.density.network import MrSignals
-from models.density.slab import Box, cut
 
 _SURVEY_MM = 5.0
 _WATERY_HU = (-30, 120)
@@ -43,7 +42,7 @@ class AlignedMr:
         columns, rows, slices = (
             slice(None, None, max(1, int(_SURVEY_MM / mm))) for mm in high.grid.spacing_mm
         )
-        coarse = cut(high, (slices, rows, columns))
+        coarse = high.cut((slices, rows, columns))
         body = ct_body(coarse)
         (water, fat, stir), covered = _warp_all(volumes, mr_from_ct, coarse.grid)
         seen = body & covered.numpy()

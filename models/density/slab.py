@@ -1,7 +1,7 @@
 """A few slices of a case, cropped to what is not air, as every density model takes and returns them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from conversion.calibration.documents import DualEnergyCalibration
 from conversion.calibration.spectral import SpectralMaps
-from conversion.grid import Grid, as_vector
+from conversion.grid import Box, Grid
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.density.scanner_maps import scanner_map
@@ -19,8 +19,6 @@ from models.density.scanner_maps import scanner_map
 # Relative to water. The lightest foams are about 0.03.
 AIR_BELOW = 0.02
 _BLOCK = 8
-
-Box = tuple[slice, slice, slice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,33 +54,18 @@ def occupied_box(high: Volume, slices: slice) -> Box | None:
     return slices, next(spans), next(spans)
 
 
-def cut(volume: Volume, box: Box) -> Volume:
-    """A view of a box, which may have steps."""
-    return Volume(volume.voxels[box], cut_grid(volume.grid, box))
-
-
-def cut_grid(grid: Grid, box: Box) -> Grid:
-    slices, rows, columns = (range(*span.indices(count)) for span, count in zip(box, grid.shape, strict=True))
-    return replace(
-        grid,
-        shape=(len(slices), len(rows), len(columns)),
-        spacing_mm=as_vector(np.multiply(grid.spacing_mm, (columns.step, rows.step, slices.step))),
-        origin_mm=as_vector(grid.points_mm((columns.start, rows.start, slices.start))),
-    )
-
-
 def read_slab(volumes: Mapping[Role, Volume], calibration: DualEnergyCalibration, box: Box) -> Slab:
     """The scanner's own electron density and 80 keV maps stand in for the derived ones if they are given."""
     slices, grid = box[0], volumes[Role.CT_HIGH].grid
     wider = (slice(max(slices.start - 1, 0), slices.stop + 1), *box[1:])
-    low, high = (cut(volumes[role], wider) for role in (Role.CT_LOW, Role.CT_HIGH))
+    low, high = (volumes[role].cut(wider) for role in (Role.CT_LOW, Role.CT_HIGH))
     derived = calibration.spectral.maps(low, high)
     maps = SpectralMaps(
         *(
-            scanner_map(role, cut(volumes[role], wider), ours, high) if role in volumes else ours
+            scanner_map(role, volumes[role].cut(wider), ours, high) if role in volumes else ours
             for role, ours in zip((Role.CT_ELECTRON_DENSITY, Role.CT_MONOENERGETIC), derived, strict=True)
         )
     )
     first = slices.start - wider[0].start
     own = slice(first, first + slices.stop - slices.start)
-    return Slab(cut_grid(grid, box), own, low, high, *map(torch.from_numpy, maps))
+    return Slab(grid.cut(box), own, low, high, *map(torch.from_numpy, maps))

@@ -10,7 +10,7 @@ from models.density.batches import apply_where
 from models.density.denoise import Neighbourhood, estimate_noise, smooth_between_slices, smooth_within_slices
 from models.density.mr import AlignedMr
 from models.density.network import CtNetwork, MrNetwork, MrSignals
-from models.density.slab import AIR_BELOW, Estimate, Slab, cut_grid
+from models.density.slab import AIR_BELOW, Estimate, Slab
 
 _BATCH = 16_384
 # MR's voxels are coarser than the CT's, and its correction is small: every second row and column will do.
@@ -56,7 +56,7 @@ class TissueModel:
         return Estimate(factors[:3], mr_used)
 
     def _adjust(self, factors: Tensor, ct: Neighbourhood, slab: Slab, mr: AlignedMr) -> Tensor | None:
-        signals, covered = mr.on(cut_grid(slab.grid, _HALF))
+        signals, covered = mr.on(slab.grid.cut(_HALF))
         if not covered.any():
             return None
         signals = MrSignals(*(signal.to(factors.device) for signal in signals))

@@ -7,10 +7,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from conversion.grid import Vector
+from conversion.grid import Box, Vector
 
 Floats = NDArray[np.float32]
-Box = tuple[slice, slice, slice]
 Knot = tuple[float, float, float, float]
 """A point on a tube's axis and its radius there: x, y, z, r."""
 

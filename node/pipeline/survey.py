@@ -13,7 +13,6 @@ from conversion.errors import InputError
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.density.inference import METAL_HU
-from models.density.slab import cut
 from node.pipeline.job import Job
 
 SURVEY_MM = 3.0
@@ -42,7 +41,7 @@ class CtSurvey:
         metal_voxels = sum(np.count_nonzero(plane >= METAL_HU) for plane in self._full_size.voxels)
         # With whole pixels, since a block at the edge can hold skin that the edge does not cut.
         step = max(1, round(_TRUNCATION_STEP_MM / self._full_size.grid.spacing_mm[2]))
-        slices = cut(self._full_size, (slice(None, None, step), slice(None), slice(None)))
+        slices = self._full_size.slab(slice(None, None, step))
         checks = [
             check_truncation(Volume(ct_body(slices), slices.grid), limits, modality="CT"),
             check_metal(metal_voxels * self._full_size.grid.voxel_ml, limits),

@@ -31,8 +31,9 @@ def test_points_agree_with_simpleitk(grid):
 
 
 @given(GRIDS, st.floats(1, 8))
-def test_pooling_and_slabs_move_nothing(grid, spacing_mm):
-    for part in ramp(grid).pooled(spacing_mm), ramp(grid).slab(slice(2, 4)):
+def test_pooling_and_cutting_move_nothing(grid, spacing_mm):
+    whole = ramp(grid)
+    for part in whole.pooled(spacing_mm), whole.slab(slice(2, 4)), whole.cut(np.s_[1::2, -3:, ::3]):
         assert np.allclose(part.voxels, ramp(part.grid).voxels, atol=0.02)
 
 
