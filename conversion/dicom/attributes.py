@@ -8,6 +8,7 @@ from itertools import islice
 
 from pydicom.datadict import keyword_dict
 
+from conversion.dicom.recall import recalled
 from conversion.dicom.series import OWN_MANUFACTURER, Patient, Scanner, SeriesInfo
 from conversion.dicom.tags import Tags
 
@@ -61,6 +62,11 @@ def _flattened(tags: Tags, groups: Tags, *layers: Tags) -> Tags:
 
 
 def series_info(tags: Tags) -> SeriesInfo:
+    return _undated_info(tags).model_copy(update={"acquired_at": _acquired_at(tags)})
+
+
+@recalled
+def _undated_info(tags: Tags) -> SeriesInfo:
     manufacturer = tags.text("Manufacturer")
     image_type = _image_type(tags)
     corrected_axes = _distortion_corrected_axes(tags, image_type)
@@ -88,7 +94,6 @@ def series_info(tags: Tags) -> SeriesInfo:
         protocol=tags.text("ProtocolName"),
         body_part=tags.text("BodyPartExamined"),
         patient_position=tags.text("PatientPosition").upper(),
-        acquired_at=_acquired_at(tags),
         image_type=image_type,
         contrast_agent=tags.text("ContrastBolusAgent") or _coded_contrast_agent(tags),
         own_output=manufacturer == OWN_MANUFACTURER,

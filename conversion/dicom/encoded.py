@@ -8,20 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, cast
 
 from pydicom import uid
 from pydicom.charset import convert_encodings
-from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.filereader import data_element_generator
 
 from conversion.dicom import limits
-from conversion.dicom.tags import Element, Tags
+from conversion.dicom.elements import UNDEFINED_LENGTH, ByteOrder, Content, is_explicit, read_elements
+from conversion.dicom.tags import Tags
 from conversion.errors import InputError
-
-Content = bytes | mmap.mmap
 
 LOSSLESS_SYNTAXES = (
     uid.ExplicitVRLittleEndian,
@@ -38,13 +33,10 @@ LOSSLESS_SYNTAXES = (
 )
 PREAMBLE_BYTES = 132
 _PIXEL_DATA = 0x7FE00010
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 _FIRST_TAG = re.compile(rb"[\x02\x08]\0[\0-\x16]\0")
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 _PARSER_ERRORS = (
-    BytesLengthException,
     EOFError,
-    InvalidDicomError,
     LookupError,
     OSError,
     RuntimeError,
@@ -90,20 +82,21 @@ def refusing_damage(path: Path) -> Iterator[None]:
 def open_object(content: Content) -> EncodedObject:
     """Parse a whole file's bytes. Call this under `refusing_damage`."""
     if not looks_like_dicom(content[:PREAMBLE_BYTES]):
-        raise InvalidDicomError("it does not start as a DICOM file does")
-    meta, offset = _elements(content, PREAMBLE_BYTES if content[128:132] == b"DICM" else 0, stop_tag=0x30000)
+        raise ValueError("it does not start as a DICOM file does")
+    offset = PREAMBLE_BYTES if content[128:132] == b"DICM" else 0
+    meta, offset = read_elements(
+        content, offset, "<", explicit=is_explicit(content, offset), stop_tag=0x30000
+    )
     syntax = Tags(meta, ["ascii"]).text("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         content, offset = inflater.decompress(content[offset:], limits.MAX_DECODED_BYTES + 1), 0
         limits.refuse_excess("The inflated object", len(content), limits.MAX_DECODED_BYTES, "bytes")
-    little_endian = syntax != uid.ExplicitVRBigEndian
-    implicit = _is_implicit(content, offset)
-    elements, offset = _elements(content, offset, stop_tag=_PIXEL_DATA, little_endian=little_endian)
+    order: ByteOrder = ">" if syntax == uid.ExplicitVRBigEndian else "<"
+    explicit = is_explicit(content, offset)
+    elements, offset = read_elements(content, offset, order, explicit=explicit, stop_tag=_PIXEL_DATA)
     tags = Tags(meta | elements, _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet")))
-    start, end, is_compressed = _locate_pixels(
-        content, offset, implicit=implicit, little_endian=little_endian
-    )
+    start, end, is_compressed = _locate_pixels(content, offset, order, explicit=explicit)
     return EncodedObject(tags, syntax, start, memoryview(content)[start:end], is_compressed)
 
 
@@ -112,33 +105,15 @@ def _encodings(character_sets: tuple[str, ...]) -> list[str]:
     return convert_encodings(list(character_sets))
 
 
-def _is_implicit(content: Content, offset: int) -> bool:
-    """Some writers name one syntax and use the other, so the first element decides."""
-    letters = content[offset + 4 : offset + 6]
-    return not (letters.isalpha() and letters.isupper())
-
-
-def _elements(
-    content: Content, offset: int, *, stop_tag: int, little_endian: bool = True
-) -> tuple[dict[int, Element], int]:
-    """The elements from `offset` up to `stop_tag`, and the offset at which they end."""
-    stream = BytesIO(content) if isinstance(content, bytes) else cast(BinaryIO, content)
-    stream.seek(offset)
-    found = data_element_generator(
-        stream, _is_implicit(content, offset), little_endian, lambda tag, vr, length: int(tag) >= stop_tag
-    )
-    return {int(element.tag): element for element in found}, stream.tell()
-
-
 def _locate_pixels(
-    content: Content, offset: int, *, implicit: bool, little_endian: bool
+    content: Content, offset: int, order: ByteOrder, *, explicit: bool
 ) -> tuple[int, int, bool]:
     """Where the value of PixelData starts and ends, and whether it is in fragments."""
-    layout = ("<" if little_endian else ">") + ("HHL" if implicit else "HH4xL")
+    layout = order + ("HH4xL" if explicit else "HHL")
     start = offset + struct.calcsize(layout)
     if start <= len(content):
         group, element, length = struct.unpack_from(layout, content, offset)
-        is_compressed = length == _UNDEFINED_LENGTH
+        is_compressed = length == UNDEFINED_LENGTH
         end = content.rfind(_END_OF_FRAGMENTS, start) if is_compressed else start + length
         if group << 16 | element == _PIXEL_DATA and start <= end <= len(content):
             return start, end, is_compressed

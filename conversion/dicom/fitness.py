@@ -6,6 +6,7 @@ from pydicom import uid
 
 from conversion.dicom.encoded import LOSSLESS_SYNTAXES
 from conversion.dicom.layout import PixelLayout
+from conversion.dicom.recall import recalled
 from conversion.dicom.tags import Tags
 
 # These hold either kind of compression, so only LossyImageCompression can clear them.
@@ -35,6 +36,7 @@ def image_problems(tags: Tags, frames: list[Tags], layout: PixelLayout) -> Itera
         yield "The rescale slope or intercept is missing or unreadable. Export the series again."
 
 
+@recalled
 def _has_known_scale(frame: Tags) -> bool:
     """A CT must state its rescale. An MR need not, but what it states must be a number."""
     is_required = frame.text("Modality") == "CT" and frame.text("SOPClassUID") != uid.ParametricMapStorage

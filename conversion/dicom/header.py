@@ -10,9 +10,11 @@ from pydicom import uid
 
 from conversion.dicom import limits
 from conversion.dicom.attributes import frame_tags, series_info
-from conversion.dicom.encoded import Content, map_file, open_object, refusing_damage
+from conversion.dicom.elements import Content
+from conversion.dicom.encoded import map_file, open_object, refusing_damage
 from conversion.dicom.fitness import image_problems
 from conversion.dicom.layout import PixelLayout, Rescale, frame_rescale, pixel_layout
+from conversion.dicom.recall import recalled
 from conversion.dicom.series import OWN_MANUFACTURER, SeriesInfo
 from conversion.dicom.tags import Tags
 from conversion.errors import InputError
@@ -107,7 +109,7 @@ def parse_header(content: Content, path: Path) -> Header:
                 str(path), layout.decoded_bytes, limits.MAX_DECODED_BYTES, "bytes once decoded"
             )
             frames = list(islice(frame_tags(tags), limits.MAX_FRAMES + 1))
-            groups, problems = _groups(frames, layout), tuple(image_problems(tags, frames, layout))
+            groups, problems = _groups(frames), tuple(image_problems(tags, frames, layout))
         else:
             groups, problems = (FrameGroup(**_shared_fields(tags), frames=()),), ()
         header = Header(
@@ -132,6 +134,12 @@ def _refuse_invalid_uids(tags: Tags, path: Path) -> None:
 
 
 def _shared_fields(tags: Tags) -> dict[str, Any]:
+    number = tags.integer("FrameAcquisitionNumber", "AcquisitionNumber")
+    return {"info": series_info(tags), "acquisition_number": number, **_stack_fields(tags)}
+
+
+@recalled
+def _stack_fields(tags: Tags) -> dict[str, Any]:
     orientation, spacing_mm = tags.numbers("ImageOrientationPatient"), tags.numbers("PixelSpacing")
     is_plausible = len(spacing_mm) == 2 and all(0.001 <= step_mm <= 100 for step_mm in spacing_mm)
     part = (
@@ -141,17 +149,15 @@ def _shared_fields(tags: Tags) -> dict[str, Any]:
         tags.number("DiffusionBValue"),
     )
     return {
-        "info": series_info(tags),
         "orientation": orientation if len(orientation) == 6 else None,
         "pixel_spacing_mm": spacing_mm[::-1] if is_plausible else None,
         "thickness_mm": tags.number("SliceThickness"),
         "slice_spacing_mm": tags.number("SpacingBetweenSlices"),
-        "acquisition_number": tags.integer("FrameAcquisitionNumber", "AcquisitionNumber"),
         "part": "/".join(str(value or "") for value in part),
     }
 
 
-def _groups(frames: list[Tags], layout: PixelLayout) -> tuple[FrameGroup, ...]:
+def _groups(frames: list[Tags]) -> tuple[FrameGroup, ...]:
     members: dict[tuple[tuple[str, Any], ...], list[Frame]] = {}
     for index, tags in enumerate(frames):
         position_mm = tags.numbers("ImagePositionPatient")
@@ -159,7 +165,7 @@ def _groups(frames: list[Tags], layout: PixelLayout) -> tuple[FrameGroup, ...]:
             Frame(
                 index=index if "PerFrameFunctionalGroupsSequence" in tags else None,
                 position_mm=position_mm if len(position_mm) == 3 else None,
-                rescale=frame_rescale(tags, layout),
+                rescale=frame_rescale(tags),
             )
         )
     return tuple(FrameGroup(**dict(fields), frames=tuple(group)) for fields, group in members.items())

@@ -1,11 +1,14 @@
 """Where an object's pixels lie and what they mean, noted once so that loading need not parse it again."""
 
 import zlib
+from typing import Any
 
 from pydantic import BaseModel
 from pydicom import uid
 
-from conversion.dicom.encoded import Content, EncodedObject
+from conversion.dicom.elements import Content
+from conversion.dicom.encoded import EncodedObject
+from conversion.dicom.recall import recalled
 from conversion.dicom.tags import Tags
 from conversion.export.identity import QUANTITY_OF_DEVICE
 
@@ -49,33 +52,40 @@ class Rescale(BaseModel, frozen=True):
 
 
 def pixel_layout(encoded: EncodedObject, content: Content) -> PixelLayout:
-    tags = encoded.tags
     return PixelLayout(
         transfer_syntax_uid=encoded.transfer_syntax,
         offset_bytes=encoded.pixel_offset,
         length_bytes=len(encoded.pixels),
         checksum=_checksum(content, encoded.pixel_offset),
-        frames=tags.integer("NumberOfFrames") or 1,
-        rows=tags.integer("Rows") or 0,
-        columns=tags.integer("Columns") or 0,
-        samples=tags.integer("SamplesPerPixel") or 1,
-        bits_allocated=tags.integer("BitsAllocated") or 0,
-        bits_stored=tags.integer("BitsStored") or 0,
-        is_signed=bool(tags.integer("PixelRepresentation")),
         is_compressed=encoded.is_compressed,
+        **_pixel_format(encoded.tags),
     )
+
+
+@recalled
+def _pixel_format(tags: Tags) -> dict[str, Any]:
+    return {
+        "frames": tags.integer("NumberOfFrames") or 1,
+        "rows": tags.integer("Rows") or 0,
+        "columns": tags.integer("Columns") or 0,
+        "samples": tags.integer("SamplesPerPixel") or 1,
+        "bits_allocated": tags.integer("BitsAllocated") or 0,
+        "bits_stored": tags.integer("BitsStored") or 0,
+        "is_signed": bool(tags.integer("PixelRepresentation")),
+    }
 
 
 def _checksum(content: Content, length_bytes: int) -> int:
     return zlib.crc32(memoryview(content)[:length_bytes])
 
 
-def frame_rescale(tags: Tags, layout: PixelLayout) -> Rescale:
+@recalled
+def frame_rescale(tags: Tags) -> Rescale:
     if tags.text("SOPClassUID") == uid.ParametricMapStorage:
         return _map_rescale(tags)
     stated = tags.numbers("PixelPaddingValue") + tags.numbers("PixelPaddingRangeLimit")
     # Implicit VR does not say whether these are signed, and explicit VR often says it wrongly.
-    least = -(2**15) if layout.is_signed else 0
+    least = -(2**15) if _pixel_format(tags)["is_signed"] else 0
     bounds = [(int(value) - least) % 2**16 + least for value in stated]
     return Rescale(
         slope=tags.number("RescaleSlope") or 1.0,
