@@ -1,6 +1,7 @@
 """The one folder that holds a node's state."""
 
 from contextlib import AbstractContextManager, suppress
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,6 +71,10 @@ class Home:
 
     def reading(self) -> AbstractContextManager[Session]:
         return self.database.reading()
+
+    def day_folder(self, day: date) -> Path:
+        """Where the objects lie that first came on that day, in UTC."""
+        return self.instances_folder / f"{day:%Y-%m-%d}"
 
     def delivery_folder(self, delivery_id: int) -> Path:
         return self.deliveries_folder / f"delivery-{delivery_id}"

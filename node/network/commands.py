@@ -1,4 +1,4 @@
-"""The command sets of C-STORE (PS3.7 9.3.1), and the file meta that a request implies (PS3.10 7.1).
+"""The command sets of C-STORE (PS3.7 9.3.1).
 
 As pydicom datasets, these few fixed elements would cost more than storing the slice.
 """
@@ -7,7 +7,7 @@ import struct
 from collections.abc import Mapping
 from enum import IntEnum
 
-from conversion.export.files import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
+from conversion.export.encoding import padded
 
 STORE_REQUEST = 0x0001
 STORE_RESPONSE = 0x8001
@@ -15,7 +15,6 @@ _REPORT_RESPONSE = 0x8100
 _HAS_DATA_SET = 0x0001
 _NO_DATA_SET = 0x0101
 _MEDIUM_PRIORITY = 0
-_MAX_TEXT_LENGTH = 64
 
 
 class Field(IntEnum):
@@ -67,12 +66,12 @@ class Command:
 def store_request(message_id: int, sop_class_uid: str, sop_instance_uid: str) -> bytes:
     return _command_set(
         {
-            Field.SOP_CLASS: _padded(sop_class_uid),
+            Field.SOP_CLASS: padded(sop_class_uid),
             Field.COMMAND: STORE_REQUEST,
             Field.MESSAGE_ID: message_id,
             Field.PRIORITY: _MEDIUM_PRIORITY,
             Field.DATA_SET_TYPE: _HAS_DATA_SET,
-            Field.SOP_INSTANCE: _padded(sop_instance_uid),
+            Field.SOP_INSTANCE: padded(sop_instance_uid),
         }
     )
 
@@ -80,30 +79,15 @@ def store_request(message_id: int, sop_class_uid: str, sop_instance_uid: str) ->
 def store_response(request: Command, status: int, comment: str) -> bytes:
     return _command_set(
         {
-            Field.SOP_CLASS: _padded(request.text(Field.SOP_CLASS)),
+            Field.SOP_CLASS: padded(request.text(Field.SOP_CLASS)),
             Field.COMMAND: STORE_RESPONSE,
             Field.RESPONDING_TO: request.number(Field.MESSAGE_ID) or 0,
             Field.DATA_SET_TYPE: _NO_DATA_SET,
             Field.STATUS: status,
-            **({Field.ERROR_COMMENT: _padded(comment.replace("\\", "/"), b" ")} if comment else {}),
-            Field.SOP_INSTANCE: _padded(request.text(Field.SOP_INSTANCE)),
+            **({Field.ERROR_COMMENT: padded(comment.replace("\\", "/"), b" ")} if comment else {}),
+            Field.SOP_INSTANCE: padded(request.text(Field.SOP_INSTANCE)),
         }
     )
-
-
-def file_start(sop_class_uid: str, sop_instance_uid: str, transfer_syntax: str) -> bytes:
-    """All of a DICOM file that comes before the data set."""
-    elements = (
-        (0x0002, b"UI", _padded(sop_class_uid)),
-        (0x0003, b"UI", _padded(sop_instance_uid)),
-        (0x0010, b"UI", _padded(transfer_syntax)),
-        (0x0012, b"UI", _padded(IMPLEMENTATION_CLASS_UID)),
-        (0x0013, b"SH", _padded(IMPLEMENTATION_VERSION, b" ")),
-    )
-    meta = struct.pack("<HH2s2xL2s", 2, 1, b"OB", 2, b"\0\1") + b"".join(
-        struct.pack("<HH2sH", 2, element, vr, len(value)) + value for element, vr, value in elements
-    )
-    return bytes(128) + b"DICM" + struct.pack("<HH2sHL", 2, 0, b"UL", 4, len(meta)) + meta
 
 
 def _command_set(values: Mapping[Field, int | bytes]) -> bytes:
@@ -114,8 +98,3 @@ def _command_set(values: Mapping[Field, int | bytes]) -> bytes:
         for field, value in values.items()
     )
     return struct.pack("<HHLL", 0, 0, 4, len(body)) + body
-
-
-def _padded(text: str, padding: bytes = b"\0") -> bytes:
-    encoded = text[:_MAX_TEXT_LENGTH].encode("ascii", "replace")
-    return encoded + padding * (len(encoded) % 2)

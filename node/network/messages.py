@@ -9,14 +9,12 @@ from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.pdu_primitives import P_DATA
 
 from node.network.commands import Command
+from node.network.fragments import COMMAND, LAST
 
 if TYPE_CHECKING:
     from pynetdicom.dimse import _QueueItem
     from pynetdicom.dimse_primitives import DimsePrimitiveType
 
-# The bits of a fragment's first byte, PS3.8 E.2.
-COMMAND = 0b01
-LAST = 0b10
 _MAX_COMMAND_BYTES = 2**16
 # Other messages than C-STORE are held in memory. This is a commitment for over 100,000 objects.
 MAX_MESSAGE_BYTES = 2**24
@@ -34,6 +32,7 @@ class Messages(DIMSEServiceProvider):
         super().__init__(association)
         self._command = b""
         self._data_bytes = 0
+        self._is_broken = False
         self.after_answer: Callable[[], object] | None = None
         """A handler's next move, which must not overtake its answer."""
 
@@ -46,26 +45,31 @@ class Messages(DIMSEServiceProvider):
         return False
 
     def abort_as_invalid(self) -> None:
+        self._is_broken = True
         self.dul.event_queue.put(_INVALID_PDU_EVENT)
 
     def receive_primitive(self, primitive: P_DATA) -> None:
         for context_id, fragment in primitive.presentation_data_value_list:
-            if not fragment or len(self._command) > _MAX_COMMAND_BYTES:
+            self.receive_fragment(context_id, memoryview(fragment))
+
+    def receive_fragment(self, context_id: int, fragment: memoryview) -> None:
+        if self._is_broken:
+            return
+        if not fragment or len(self._command) > _MAX_COMMAND_BYTES:
+            self.abort_as_invalid()
+        elif fragment[0] & COMMAND:
+            self._command += fragment[1:]
+            if fragment[0] & LAST:
+                encoded, self._command = self._command, b""
+                self._data_bytes = 0
+                if not self.take_command(context_id, Command(encoded)):
+                    super().receive_primitive(one_fragment(context_id, bytes(fragment[:1]) + encoded))
+        elif not self.take_data(fragment[1:], last=bool(fragment[0] & LAST)):
+            self._data_bytes += len(fragment)
+            if self.message is None or self._data_bytes > MAX_MESSAGE_BYTES:
                 self.abort_as_invalid()
-                return
-            if fragment[0] & COMMAND:
-                self._command += fragment[1:]
-                if fragment[0] & LAST:
-                    encoded, self._command = self._command, b""
-                    self._data_bytes = 0
-                    if not self.take_command(context_id, Command(encoded)):
-                        super().receive_primitive(one_fragment(context_id, fragment[:1] + encoded))
-            elif not self.take_data(memoryview(fragment)[1:], last=bool(fragment[0] & LAST)):
-                self._data_bytes += len(fragment)
-                if self.message is None or self._data_bytes > MAX_MESSAGE_BYTES:
-                    self.abort_as_invalid()
-                    return
-                super().receive_primitive(one_fragment(context_id, fragment))
+            else:
+                super().receive_primitive(one_fragment(context_id, bytes(fragment)))
 
     def send_msg(self, primitive: "DimsePrimitiveType", context_id: int) -> None:
         move, self.after_answer = self.after_answer, None

@@ -11,7 +11,7 @@ from pynetdicom import AE, _config
 from pynetdicom.association import Association
 from pynetdicom.transport import AddressInformation, AssociationSocket
 
-from conversion.export.files import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
+from conversion.export.encoding import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION
 
 VERIFICATION = "1.2.840.10008.1.1"
 COMMITMENT = "1.2.840.10008.1.20.1"
@@ -40,6 +40,8 @@ class PromptSocket(AssociationSocket):
         super().__init__(assoc, client_socket, address)
         # OpenSSL lets only one thread at a time use a connection.
         self._in_use = threading.Lock()
+        self._buffer = memoryview(bytearray())
+        self._start = self._end = 0
 
     def tune(self) -> None:
         """Call this once connected."""
@@ -51,7 +53,7 @@ class PromptSocket(AssociationSocket):
         connection = self.socket
         if connection is None or not self._is_connected:
             return False
-        if isinstance(connection, SSLSocket) and connection.pending():
+        if self._start < self._end or (isinstance(connection, SSLSocket) and connection.pending()):
             return True
         listening = (
             self.event_queue.empty() and self.assoc.dul.state_machine.current_state in _LISTENING_STATES
@@ -66,18 +68,30 @@ class PromptSocket(AssociationSocket):
 
     def recv(self, nr_bytes: int) -> bytearray:
         """Fewer bytes than asked for tell pynetdicom that the connection is lost."""
-        if nr_bytes > _LARGEST_READ_BYTES:
+        try:
+            return bytearray(self.read(nr_bytes))
+        except OSError:
             return bytearray()
-        content, filled = bytearray(nr_bytes), 0
-        with suppress(OSError), self._in_use, memoryview(content) as view:
-            while filled < nr_bytes:
+
+    def read(self, count: int) -> memoryview:
+        """The next bytes, valid until the next read."""
+        content = self.peek(count)
+        self._start += count
+        return content
+
+    def peek(self, count: int) -> memoryview:
+        """Takes all that has come, since each call to the system passes the interpreter to another sender."""
+        if self._start == self._end or self._start + count > len(self._buffer):
+            self._make_room(count)
+        while self._end < self._start + count:
+            with self._in_use:
                 if hasattr(socket, "TCP_QUICKACK"):
                     # A peer without TCP_NODELAY would wait 40 ms a message for our delayed acknowledgement.
                     self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-                if not (count := self._connection.recv_into(view[filled:])):
-                    break
-                filled += count
-        return content if filled == nr_bytes else content[:filled]
+                if not (received := self._connection.recv_into(self._buffer[self._end :])):
+                    raise ConnectionError("the connection was lost")
+            self._end += received
+        return self._buffer[self._start : self._start + count]
 
     def send(self, bytestream: bytes) -> None:
         with self._in_use:
@@ -94,6 +108,15 @@ class PromptSocket(AssociationSocket):
             # A TLS socket's own method drops the encryption first, while another thread may be writing.
             socket.socket.shutdown(self._connection, socket.SHUT_RDWR)
 
+    def _make_room(self, count: int) -> None:
+        if count > _LARGEST_READ_BYTES:
+            raise ConnectionError("the peer announced a PDU that is far too large")
+        unread = self._buffer[self._start : self._end]
+        if count > len(self._buffer):
+            self._buffer = memoryview(bytearray(max(count, MAX_PDU_BYTES)))
+        self._start, self._end = 0, len(unread)
+        self._buffer[: self._end] = unread
+
     def _shutdown_socket(self) -> None:
         # The base class leaves the descriptor open when the peer has already reset the connection.
         self.hang_up()
@@ -107,8 +130,12 @@ class PromptSocket(AssociationSocket):
         return connection
 
 
+def socket_of(association: Association) -> PromptSocket:
+    return cast(PromptSocket, association.dul.socket)
+
+
 def uses_tls(association: Association) -> bool:
-    return isinstance(cast(PromptSocket, association.dul.socket).socket, SSLSocket)
+    return isinstance(socket_of(association).socket, SSLSocket)
 
 
 class Entity(AE):

@@ -17,7 +17,6 @@ from node.home import Home
 from node.receive.cut_off import mark_cut_off
 from node.receive.refusals import RefusalError, Status
 from node.receive.storage import Storage
-from node.settings import MB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +50,8 @@ def import_files(
         for index, (patient_id, series_uid, file) in enumerate(sorted(scans)):
             try:
                 progress("storing", index / len(scans))
-                _store(storage, file, sender)
+                with file.open("rb") as stream:
+                    storage.store(stream, sender=sender)
             except BaseException as error:
                 if isinstance(error, RefusalError) and error.status is Status.DUPLICATE_INSTANCE:
                     conflicts.append(file)
@@ -69,15 +69,3 @@ def import_files(
         other_count=len(files) - len(scans),
         conflicts=conflicts,
     )
-
-
-def _store(storage: Storage, file: Path, sender: str) -> None:
-    incoming = storage.begin()
-    try:
-        with file.open("rb") as stream:
-            while block := stream.read(MB):
-                incoming.write(block)
-        storage.keep(incoming, sender=sender)
-    except Exception:
-        incoming.discard()
-        raise

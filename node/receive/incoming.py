@@ -1,67 +1,34 @@
-"""Files for arriving objects, arranged so that the sender waits for the disk as little as possible."""
+"""The file of an arriving object, written so that the sender waits for the disk as little as possible."""
 
 import ctypes
 import os
-import threading
-from collections import deque
 from contextlib import suppress
-from datetime import date
-from pathlib import Path
-from uuid import uuid4
+from io import BytesIO, FileIO
 
-from db.schema.base import now
-from node.disk import create_private, make_folder, sync
+from conversion.dicom.elements import Content
+from conversion.dicom.encoded import map_file
+from node.receive.empty_files import EmptyFile
 from node.receive.refusals import RefusalError, Status
 from node.settings import MB
 
-_BATCH_FILES = 64
+_HELD_BYTES = 4 * MB
 _WHOLE_FILE = ctypes.c_int64(0), ctypes.c_int64(0)
 _START_WRITING = 2
 # Only Linux has it. It makes nothing safe, but leaves the sync that follows less to wait for.
 _sync_file_range = getattr(ctypes.CDLL(None), "sync_file_range", None)
 
 
-class EmptyFiles:
-    """Makes files in batches, so that one sync of their folder puts all their names on disk.
+class Incoming:
+    """A file being written. It lies under its final name, but counts only once a row names it.
 
-    No part of a name comes from the sender.
+    A slice is held until it is whole, so that it takes one write and its header is read from memory.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._lock = threading.Lock()
-        self._paths: deque[Path] = deque()
-        self._day = date.min
-        self._batch_files = 1
-
-    def take(self) -> Path:
-        with self._lock:
-            # Retention sweeps old files that no row names, so yesterday's must not be used.
-            if (today := now().date()) != self._day:
-                self.discard()
-                self._day = today
-            if not self._paths:
-                folder = make_folder(self._folder / f"{today:%Y-%m-%d}")
-                paths = [folder / f"{uuid4().hex}.dcm" for _ in range(self._batch_files)]
-                for path in paths:
-                    create_private(path).close()
-                sync([folder])
-                self._paths += paths
-                self._batch_files = min(2 * self._batch_files, _BATCH_FILES)
-            return self._paths.popleft()
-
-    def discard(self) -> None:
-        while self._paths:
-            self._paths.pop().unlink(missing_ok=True)
-
-
-class Incoming:
-    """A file being written. It lies under its final name, but counts only once a row names it."""
-
-    def __init__(self, path: Path, *, max_bytes: int) -> None:
-        self.path = path
+    def __init__(self, file: EmptyFile, *, max_bytes: int) -> None:
+        self.path, self.path_in_home = file
         self.size_bytes = 0
-        self.file = path.open("r+b")
+        self._file = FileIO(self.path, "r+")
+        self._held = BytesIO()
         self._max_bytes = max_bytes
 
     def write(self, content: bytes | memoryview) -> None:
@@ -70,22 +37,32 @@ class Incoming:
             raise RefusalError(
                 Status.OUT_OF_RESOURCES, f"The object is over the limit of {self._max_bytes // MB} MB."
             )
-        self.file.write(content)
+        self._held.write(content)
+        if self._held.tell() > _HELD_BYTES:
+            self._write_held()
 
-    def start_syncing(self) -> None:
-        """Set the disk to work, and return at once."""
-        self.file.flush()
+    def start_syncing(self) -> Content:
+        """Set the disk to work, and return the whole content at once."""
+        content = self._write_held()
         if _sync_file_range:
-            _sync_file_range(self.file.fileno(), *_WHOLE_FILE, _START_WRITING)
+            _sync_file_range(self._file.fileno(), *_WHOLE_FILE, _START_WRITING)
+        return content if len(content) == self.size_bytes else map_file(self.path)
+
+    def _write_held(self) -> bytes:
+        content, self._held = self._held.getvalue(), BytesIO()
+        unwritten = memoryview(content)
+        while unwritten:
+            unwritten = unwritten[self._file.write(unwritten) :]
+        return content
 
     def finish(self) -> None:
-        with self.file:
-            os.fsync(self.file.fileno())
+        with self._file:
+            os.fsync(self._file.fileno())
             if hasattr(os, "posix_fadvise"):
                 # The next object then reuses this memory, which is several times quicker than taking more.
-                os.posix_fadvise(self.file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def discard(self) -> None:
         with suppress(OSError):
-            self.file.close()
+            self._file.close()
         self.path.unlink(missing_ok=True)

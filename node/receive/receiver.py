@@ -19,7 +19,7 @@ from node.commitment.giving import Committer
 from node.home import Home
 from node.network.commands import Command
 from node.network.tls import HANDSHAKE_RECORD, failure_text, server_context
-from node.network.transport import COMMITMENT, VERIFICATION, Entity, PromptSocket
+from node.network.transport import COMMITMENT, VERIFICATION, Entity, PromptSocket, socket_of
 from node.receive.cut_off import mark_cut_off
 from node.receive.storage import Storage
 from node.receive.transfers import StoreRequests
@@ -150,7 +150,7 @@ class Receiver:
         self._server.shutdown()
         associations = self._server.active_associations
         for association in associations:
-            cast(PromptSocket, association.dul.socket).hang_up()
+            socket_of(association).hang_up()
         for association in associations:
             if association.dul.is_alive():
                 association.dul.join()

@@ -2,18 +2,19 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from sqlalchemy import select, update
 
-from conversion.dicom.encoded import map_file
+from conversion.dicom.elements import Content
 from conversion.dicom.header import Header, parse_header
 from conversion.errors import InputError
 from db.schema.base import now
 from db.schema.images import Instance
 from node.home import Home
 from node.receive.duplicates import quarantine, same_image
-from node.receive.incoming import EmptyFiles, Incoming
+from node.receive.empty_files import EmptyFiles
+from node.receive.incoming import Incoming
 from node.receive.refusals import RefusalError, Status
 from node.settings import MB
 
@@ -22,7 +23,7 @@ class Storage:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._settings = home.settings.dicom
-        self._empty_files = EmptyFiles(home.instances_folder)
+        self._empty_files = EmptyFiles(home)
 
     def begin(self) -> Incoming:
         free_mb = shutil.disk_usage(self._home.folder).free // MB
@@ -36,8 +37,7 @@ class Storage:
         An object that is already stored is not stored again.
         """
         # The disk writes the file while its header is read.
-        incoming.start_syncing()
-        header = self._read_header(incoming.path)
+        header = _read_header(incoming.start_syncing(), incoming.path_in_home)
         if announced not in (None, (header.sop_class_uid, header.sop_instance_uid)):
             raise RefusalError(
                 Status.DOES_NOT_MATCH, "The object's class or instance UID is not the request's."
@@ -47,7 +47,7 @@ class Storage:
             "patient_id": header.info.patient.id,
             "series_uid": header.info.series_uid,
             "sender": sender,
-            "path": header.path.as_posix(),
+            "path": str(header.path),
             "size_bytes": incoming.size_bytes,
             "header_json": header.model_dump_json(),
             # Our own output coming back is stored, and starts nothing.
@@ -58,15 +58,19 @@ class Storage:
             if self._keep_second(incoming.path, row):
                 break
 
+    def store(self, stream: BinaryIO, *, sender: str) -> None:
+        """All the steps, for a file that is at hand."""
+        incoming = self.begin()
+        try:
+            while block := stream.read(MB):
+                incoming.write(block)
+            self.keep(incoming, sender=sender)
+        except Exception:
+            incoming.discard()
+            raise
+
     def close(self) -> None:
         self._empty_files.discard()
-
-    def _read_header(self, path: Path) -> Header:
-        name = self._home.relative(path)
-        try:
-            return parse_header(map_file(path), Path(name))
-        except InputError as error:
-            raise RefusalError(Status.CANNOT_UNDERSTAND, str(error).replace(name, "the object")) from error
 
     def _keep_second(self, path: Path, row: dict[str, Any]) -> bool:
         """False if retention has removed the first meanwhile."""
@@ -88,3 +92,10 @@ class Storage:
         if is_kept and not is_lost:
             path.unlink()
         return is_kept
+
+
+def _read_header(content: Content, path: Path) -> Header:
+    try:
+        return parse_header(content, path)
+    except InputError as error:
+        raise RefusalError(Status.CANNOT_UNDERSTAND, str(error).replace(str(path), "the object")) from error

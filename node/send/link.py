@@ -1,11 +1,11 @@
 """One association with a destination."""
 
 import queue
-import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from pydicom.uid import UID
@@ -16,9 +16,10 @@ from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext
 
 from node.network.commands import STORE_RESPONSE, Command, Field, store_request
-from node.network.messages import COMMAND, IDLE_S, LAST, Messages
+from node.network.fragments import COMMAND, LAST, as_pdus
+from node.network.messages import IDLE_S, Messages
 from node.network.tls import client_context
-from node.network.transport import MAX_PDU_BYTES, Entity, PromptSocket
+from node.network.transport import MAX_PDU_BYTES, Entity, socket_of
 from node.send.errors import PermanentError, TransientError
 from node.settings import DicomSettings
 from node.site.endpoints import DimseEndpoint
@@ -27,10 +28,6 @@ if TYPE_CHECKING:
     from pynetdicom.dimse import _QueueItem
 
 _REJECTED_PERMANENTLY = 1
-_P_DATA = 4
-# PDU type and length, then one fragment's length, context and control byte: PS3.8 9.3.5.
-_PDU_HEADER = struct.Struct(">BxLLBB")
-_FRAGMENT_OVERHEAD = 6
 _LOOK_UP_EVERY_S = 0.1
 
 
@@ -72,38 +69,25 @@ class Link:
         """Send an encoded data set, and return the status and the peer's comment."""
         self._message_id = self._message_id % 0xFFFF + 1
         request = store_request(self._message_id, str(context.abstract_syntax), instance_uid)
-        connection = cast(PromptSocket, self.association.dul.socket)
-        context_id = cast(int, context.context_id)
-        unsent = self._pdus(context_id, request, COMMAND, last=True)
+        connection = socket_of(self.association)
+        max_pdu_bytes = self.association.acceptor.maximum_length
+        pdus = partial(as_pdus, cast(int, context.context_id), max_pdu_bytes=max_pdu_bytes)
+        unsent = pdus(request, COMMAND | LAST)
         block = data_set.read(MAX_PDU_BYTES)
         while block:
             following = data_set.read(MAX_PDU_BYTES)
             try:
-                connection.send_all(b"".join(unsent + self._pdus(context_id, block, 0, last=not following)))
+                connection.send_all(unsent + pdus(block, 0 if following else LAST))
             except OSError as error:
                 raise TransientError(f"The connection was lost ({error})") from error
             # pynetdicom times silence from the last PDU received, and a large object takes long to send.
             self.association.dul._idle_timer.restart()
-            block, unsent = following, []
+            block, unsent = following, b""
         response = self._await_response()
         status = response.number(Field.STATUS)
         if status is None or response.number(Field.RESPONDING_TO) != self._message_id:
             raise TransientError("It gave an answer that is not to our request")
         return status, response.text(Field.ERROR_COMMENT)
-
-    def _pdus(self, context_id: int, content: bytes, kind: int, *, last: bool) -> list[bytes | memoryview]:
-        # Some peers refuse a fragment of odd length.
-        size = ((self.association.acceptor.maximum_length or MAX_PDU_BYTES) - _FRAGMENT_OVERHEAD) & ~1
-        pieces: list[bytes | memoryview] = []
-        for start in range(0, len(content), size):
-            fragment = memoryview(content)[start : start + size]
-            control = kind | (LAST if last and start + size >= len(content) else 0)
-            length = len(fragment)
-            pieces += (
-                _PDU_HEADER.pack(_P_DATA, length + _FRAGMENT_OVERHEAD, length + 2, context_id, control),
-                fragment,
-            )
-        return pieces
 
     def _await_response(self) -> Command:
         while True:
@@ -143,13 +127,13 @@ def connect(
     try:
         yield Link(association, stopping)
     except BaseException:
-        cast(PromptSocket, association.dul.socket).hang_up()
+        socket_of(association).hang_up()
         raise
     association.release()
 
 
 def _tune(event: Event) -> None:
-    cast(PromptSocket, event.assoc.dul.socket).tune()
+    socket_of(event.assoc).tune()
 
 
 def _require_established(association: Association, endpoint: DimseEndpoint, own_title: str) -> None:

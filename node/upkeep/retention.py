@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, union_all
 from sqlalchemy.orm import Session
 
 from db.schema.base import now
@@ -24,6 +24,7 @@ from node.pipeline.summary import REPORT_PDF
 
 log = logging.getLogger(__name__)
 
+_DAY = timedelta(days=1)
 _EVERY = timedelta(hours=6)
 _LOCK_FILE = "retention.lock"
 _SIGNATURE = Signature("retention")
@@ -50,13 +51,7 @@ class Retention:
                 _remove_expired(home, self._patient_ids.pop(), cutoff)
             else:
                 self._due_at = now() + _EVERY
-                with home.reading() as session:
-                    old = (
-                        select(Instance.patient_id)
-                        .filter_by(fresh=False)
-                        .where(Instance.received_at < cutoff)
-                    )
-                    self._patient_ids = list(session.scalars(old.distinct()))
+                self._patient_ids = _patients_with_old_files(home, cutoff)
                 _sweep(home, cutoff)
         return bool(self._patient_ids)
 
@@ -73,6 +68,13 @@ def _cutoff(home: Home) -> datetime:
     with home.reading() as session:
         windows_days = [rule["window_days"] for rule in session.scalars(select(StoredRule.definition))]
     return now() - timedelta(days=max([home.settings.retention.keep_days, *windows_days]))
+
+
+def _patients_with_old_files(home: Home, cutoff: datetime) -> list[str]:
+    """A file lies in the folder of the day on which it first came, so these include all that have expired."""
+    is_old = Instance.path < home.relative(home.day_folder(cutoff + _DAY))
+    with home.reading() as session:
+        return list(set(session.scalars(select(Instance.patient_id).filter_by(fresh=False).where(is_old))))
 
 
 def _expired_series(session: Session, patient_id: str, cutoff: datetime) -> list[str]:
@@ -132,12 +134,15 @@ def _sweep(home: Home, cutoff: datetime) -> None:
 
     They are kept as long as any image, since it may be the database that has been lost.
     """
-    first_kept = home.instances_folder / f"{cutoff - timedelta(days=1):%Y-%m-%d}"
-    if not (days := [day for day in home.instances_folder.glob("????-??-??") if day < first_kept]):
-        return
-    with home.reading() as session:
-        named = set(session.scalars(select(Instance.path).where(Instance.path < home.relative(first_kept))))
-    for day in days:
+    first_kept = home.day_folder(cutoff - _DAY)
+    for day in (day for day in home.instances_folder.glob("????-??-??") if day < first_kept):
+        # "0" follows "/". Fresh rows and the others each have an index of their own.
+        in_day = Instance.path.between(f"{home.relative(day)}/", f"{home.relative(day)}0")
+        query = union_all(
+            *(select(Instance.path).filter_by(fresh=is_fresh).where(in_day) for is_fresh in (True, False))
+        )
+        with home.reading() as session:
+            named = set(session.scalars(query))
         for path in day.glob("*.dcm"):
             if home.relative(path) not in named:
                 path.unlink()

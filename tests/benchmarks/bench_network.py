@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 import psutil
 from pydicom import dcmread, uid
@@ -58,19 +59,16 @@ def _write_series(data, folder):
     return paths
 
 
-def _median_intake_s(port, called, series, senders):
-    def send(paths):
+def _intake_s(port, called, paths, senders):
+    def send():
         commands = [storescu_command(port, paths[start::senders], called=called) for start in range(senders)]
         processes = [subprocess.Popen(command, env=PEER_ENVIRONMENT) for command in commands]
         if {process.wait() for process in processes} != {0}:
             raise RuntimeError(f"storescu could not send to {called}")
 
-    seconds = []
-    for paths in series:
-        # Otherwise one receiver's fsync pays for what another left unwritten.
-        os.sync()
-        seconds.append(timed(lambda paths=paths: send(paths))[0])
-    return sorted(seconds)[len(seconds) // 2]
+    # Otherwise one receiver's fsync pays for what another left unwritten.
+    os.sync()
+    return timed(send)[0]
 
 
 @contextmanager
@@ -87,16 +85,18 @@ def _idle_node(folder, *, quiet_s=600):
 
 
 def _receiving(series, senders, folder):
-    with _idle_node(folder) as (home, node):
-        seconds = _median_intake_s(node.port, "RHONODE", series, senders)
-        if (count := node_status(home)["instances"]) != ROUNDS * RECEIVED_SLICES:
-            raise RuntimeError(f"the node indexed {count} instances")
-    with orthanc(folder / "orthanc") as peer:
-        peer_seconds = _median_intake_s(peer.port, peer.ae_title, series, senders)
-        if (count := peer.get("/statistics").json()["CountInstances"]) != ROUNDS * RECEIVED_SLICES:
-            raise RuntimeError(f"Orthanc indexed {count} instances")
-    with storescp(folder / "storescp", "--fork", "+B", "--max-pdu", 131072) as peer:
-        ceiling_s = _median_intake_s(peer.port, peer.ae_title, series, senders)
+    """The receivers take turns, so that the machine's changes of pace touch them alike."""
+    with (
+        _idle_node(folder) as (home, node),
+        orthanc(folder / "orthanc") as peer,
+        storescp(folder / "storescp", "--fork", "+B", "--max-pdu", 131072) as ceiling,
+    ):
+        receivers = (node.port, "RHONODE"), (peer.port, peer.ae_title), (ceiling.port, ceiling.ae_title)
+        rounds = [[_intake_s(*receiver, paths, senders) for receiver in receivers] for paths in series]
+        counts = node_status(home)["instances"], peer.get("/statistics").json()["CountInstances"]
+        if set(counts) != {ROUNDS * RECEIVED_SLICES}:
+            raise RuntimeError(f"the node and Orthanc indexed {counts} instances")
+    seconds, peer_seconds, ceiling_s = map(median, zip(*rounds, strict=True))
     shutil.rmtree(folder)
     return Row(
         f"Receive {RECEIVED_SLICES} CT slices, {senders} sender{'s' * (senders > 1)}",
@@ -116,7 +116,7 @@ def _receiving_while_busy(data, series, idle_s, folder):
             add_rule(home, {"name": f"sct-{number}", "product": "sct", "send_to": ["tps"]}, SIGNATURE)
         storescu(node.port, [data / "mr-as-scanned/STS_001"], "--propose-jls-lossless")
         until(lambda: list_cases(home, state=CaseState.RUNNING))
-        seconds = _median_intake_s(node.port, "RHONODE", series, 1)
+        seconds = median(_intake_s(node.port, "RHONODE", paths, 1) for paths in series)
         if not list_cases(home, state=CaseState.QUEUED):
             raise RuntimeError("the node ran out of cases")
     shutil.rmtree(folder)

@@ -1,5 +1,6 @@
 """A home with small models, a scanner that sends to it, and scripted destinations."""
 
+import socket
 import threading
 import time
 from contextlib import ExitStack, contextmanager
@@ -45,6 +46,14 @@ def until(condition, timeout_s=60):
         assert time.monotonic() < deadline, "the condition never came true"
         pause.wait(0.05)
     return value
+
+
+@contextmanager
+def unanswered_port():
+    """A port that refuses connections, and that no other program can take meanwhile."""
+    with socket.socket() as holder:
+        holder.bind((LOOPBACK, 0))
+        yield holder.getsockname()[1]
 
 
 def write_settings(folder, settings):
@@ -131,7 +140,9 @@ class Clinic(ExitStack):
             (model / "card.json").write_text(card.model_dump_json())
             (model / "weights.safetensors").touch()
 
-    def destination(self, name, kind="tps", *, port=1):
+    def destination(self, name, kind="tps", *, port=None):
+        """Without a port, it does not answer."""
+        port = port or self.enter_context(unanswered_port())
         endpoint = {"ae_title": "PEER", "host": LOOPBACK, "port": port}
         add_destination(self.home, name, endpoint, PHYSICIST, kind=DestinationKind(kind))
 
@@ -157,16 +168,16 @@ class Clinic(ExitStack):
     def send(self, datasets):
         assert [response.Status for response in send(self.port, datasets)] == [0] * len(datasets)
 
-    def store(self, datasets, *, sender="SCANNER"):
+    def store(self, datasets, *, sender="SCANNER", match=True):
         """Store and match without sockets or threads. The quiet time must be zero."""
         storage = Storage(self.home)
         for dataset in datasets:
             dataset.save_as(content := BytesIO(), enforce_file_format=True)
-            incoming = storage.begin()
-            incoming.write(content.getvalue())
-            storage.keep(incoming, sender=sender)
+            content.seek(0)
+            storage.store(content, sender=sender)
         storage.close()
-        self.match()
+        if match:
+            self.match()
 
     def match(self):
         matcher = Matcher(self.home)

@@ -57,6 +57,11 @@ def size_of(path):
         return path.stat().st_size
 
 
+def send_more_than_is_held(association):
+    for _ in range(9):
+        association.dul.send_pdu(one_fragment(1, bytes(2**19 + 1)))
+
+
 def await_cut_off(clinic):
     until(lambda: clinic.match() or "broke off" in clinic.case()["reason"])
     assert clinic.case()["state"] == "held"
@@ -129,7 +134,7 @@ def test_an_abort_within_slice_20_and_a_full_resend_give_40_instances_and_one_ca
         association.send_c_store(dataset)
     request = store_request(20, series[19].SOPClassUID, series[19].SOPInstanceUID)
     association.dul.send_pdu(one_fragment(1, b"\3" + request))
-    association.dul.send_pdu(one_fragment(1, b"\0" + encode(series[19], False, True)[:200] + bytes(2**16)))
+    send_more_than_is_held(association)
     until(lambda: len(stored_files(clinic)) == 20)
     association.abort()
     until(lambda: len(stored_files(clinic)) == 19)
@@ -344,7 +349,7 @@ def test_a_sender_that_stalls_within_an_object_is_cut_off_and_leaves_nothing(rec
     association = as_scanner(clinic.port, contexts_for([dataset]))
     request = store_request(1, dataset.SOPClassUID, dataset.SOPInstanceUID)
     association.dul.send_pdu(one_fragment(1, b"\3" + request))
-    association.dul.send_pdu(one_fragment(1, b"\0" + bytes(2**16)))
+    send_more_than_is_held(association)
     until(lambda: stored_files(clinic))
     until(lambda: not association.is_alive() and not stored_files(clinic))
     clinic.send([dataset])
