@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from conversion.calibration.documents import DualEnergyCalibration
 from conversion.calibration.spectral import require_one_grid
@@ -21,11 +22,13 @@ from models.density.mr import AlignedMr
 from models.density.paper_models import EmpiricalModel, ResNetModel
 from models.density.slab import occupied_box, read_slab
 from models.density.tissue_model import TissueModel
+from models.density.workers import torch_workers
 
 # In the high image enamel stays under this, and titanium passes even the 12-bit scale's end.
 METAL_HU = 2900
 _GAS_HU = -850
 _SLAB_SLICES = 8
+_STAGE = "density"
 _LEAST_MARKED_SHARE = 0.005
 _AIR_AND_METAL = {
     Quantity.DENSITY: (AIR.density_g_cm3, TITANIUM.density_g_cm3),
@@ -48,25 +51,20 @@ class DensityPrediction:
     """
 
     maps: dict[Quantity, Volume]
-    metal_ml: float
     mr_coverage: float = 0.0
     mr_rejected: float = 0.0
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the maps must be told."""
-        notes = []
-        if Quantity.CT_ONLY in self.maps:
-            notes.append(
-                f"CT alone served {1 - self.mr_coverage:.0%} of the body that lies outside the MR, "
-                f"and {self.mr_rejected:.0%} where the MR contradicts it."
-            )
-        if self.metal_ml:
-            notes.append(f"{self.metal_ml:.2g} ml of metal has titanium's values: override it in the plan.")
-        return tuple(notes)
+        if Quantity.CT_ONLY not in self.maps:
+            return ()
+        return (
+            f"CT alone served {1 - self.mr_coverage:.0%} of the body that lies outside the MR, "
+            f"and {self.mr_rejected:.0%} where the MR contradicts it.",
+        )
 
 
-@torch.inference_mode()
 def predict_density(
     bundle: Bundle,
     volumes: Mapping[Role, Volume],
@@ -76,42 +74,46 @@ def predict_density(
 ) -> DensityPrediction:
     """The scanner's electron density and 80 keV maps are used if they are among `volumes`."""
     _require_inputs(bundle, volumes)
+    progress(_STAGE, 0)
     model = _MODELS[bundle.card.architecture](bundle)
     high = volumes[Role.CT_HIGH]
     grid = high.grid
     mr = AlignedMr.of(volumes, mr_from_ct) if set(MR_ROLES) <= set(bundle.card.roles) else None
-    maps = {
-        quantity: Volume(np.full(grid.shape, _stored(quantity, torch.tensor(in_air)).item(), np.int16), grid)
-        for quantity, (in_air, _) in _AIR_AND_METAL.items()
-    }
-    ct_only, metal_voxels = np.zeros(grid.shape, np.int16), 0
-    for slices in grid.slabs(_SLAB_SLICES):
-        progress("density", slices.start / grid.shape[0])
-        if (box := occupied_box(high, slices)) is None:
-            continue
-        estimate = model.estimate(read_slab(volumes, calibration, box), mr)
-        metal = high.voxels[box] >= METAL_HU
-        metal_voxels += int(np.count_nonzero(metal))
-        for (quantity, (in_air, in_metal)), values in zip(_AIR_AND_METAL.items(), estimate.maps, strict=True):
-            stored = maps[quantity].voxels[box]
-            stored[...] = _stored(quantity, values.clamp_(in_air, in_metal)).cpu().numpy()
-            stored[metal] = _stored(quantity, torch.tensor(in_metal)).item()
-        if mr:
-            unused = True if estimate.mr_used is None else ~estimate.mr_used.cpu().numpy()
-            ct_only[box] = unused & (high.voxels[box] > _GAS_HU)
-    progress("density", 1.0)
+    maps = {quantity: Volume(np.empty(grid.shape, np.int16), grid) for quantity in _AIR_AND_METAL}
+    ct_only = np.zeros(grid.shape, np.int16)
 
-    metal_ml = metal_voxels * grid.voxel_ml
+    @torch.inference_mode()
+    def fill(slices: slice) -> float:
+        for quantity, (in_air, _) in _AIR_AND_METAL.items():
+            maps[quantity].voxels[slices] = _stored(quantity, torch.tensor(in_air))
+        if box := occupied_box(high, slices):
+            estimate = model.estimate(read_slab(volumes, calibration, box), mr)
+            metal = high.voxels[box] >= METAL_HU
+            for (quantity, (in_air, in_metal)), values in zip(
+                _AIR_AND_METAL.items(), estimate.maps, strict=True
+            ):
+                stored = maps[quantity].voxels[box]
+                stored[...] = _stored(quantity, values.clamp_(in_air, in_metal))
+                stored[metal] = _stored(quantity, torch.tensor(in_metal))
+            if mr:
+                unused = True if estimate.mr_used is None else ~estimate.mr_used.cpu().numpy()
+                ct_only[box] = unused & (high.voxels[box] > _GAS_HU)
+        return float(slices.stop / grid.shape[0])
+
+    with torch_workers() as workers:
+        for done in workers.map(fill, grid.slabs(_SLAB_SLICES)):
+            progress(_STAGE, done)
+
     if mr is None:
-        return DensityPrediction(maps, metal_ml)
+        return DensityPrediction(maps)
     coverage, rejected = mr.share_of_body(mr.covered), mr.share_of_body(mr.covered & (ct_only[mr.survey] > 0))
     if 1 - coverage + rejected >= _LEAST_MARKED_SHARE:
         maps[Quantity.CT_ONLY] = Volume(ct_only, grid)
-    return DensityPrediction(maps, metal_ml, coverage, rejected)
+    return DensityPrediction(maps, coverage, rejected)
 
 
-def _stored(quantity: Quantity, values: torch.Tensor) -> torch.Tensor:
-    return values.sub_(quantity.intercept).mul_(1 / quantity.slope).round_().to(torch.int16)
+def _stored(quantity: Quantity, values: torch.Tensor) -> NDArray[np.int16]:
+    return values.sub_(quantity.intercept).mul_(1 / quantity.slope).round_().to(torch.int16).cpu().numpy()
 
 
 def _require_inputs(bundle: Bundle, volumes: Mapping[Role, Volume]) -> None:

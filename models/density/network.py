@@ -15,6 +15,8 @@ from models.density.denoise import Neighbourhood
 # The most that MR can change density or SPR, as a share of it.
 MR_REACH = 0.01
 _WIDTH = 32
+# Both hidden layers of this many fit in a core's own cache.
+_VOXELS_AT_ONCE = 3072
 _CT_FEATURES = 8
 _MR_FEATURES = 5
 # Along the line from soft tissue to cortical bone, the excess rises by this share of the 80 keV image.
@@ -49,6 +51,9 @@ class _Perceptron(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise((inputs, _WIDTH, _WIDTH, outputs)))
 
     def forward(self, values: Tensor) -> Tensor:
+        return torch.cat([self._through_layers(part) for part in values.split(_VOXELS_AT_ONCE, dim=1)], dim=1)
+
+    def _through_layers(self, values: Tensor) -> Tensor:
         for number, layer in enumerate(self.layers):
             weight, bias = layer.parameters()
             values = torch.addmm(bias[:, None], weight, values.relu_() if number else values)

@@ -10,6 +10,7 @@ from PIL import Image
 
 from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
+from node.pipeline.summary import SUMMARY_FILE
 
 
 def test_demo_delivers_accurate_maps_and_keeps_the_console_open(rhonode, tmp_path, home_folder):
@@ -38,6 +39,8 @@ def test_demo_delivers_accurate_maps_and_keeps_the_console_open(rhonode, tmp_pat
     cases = json.loads(rhonode("status", "--json", "--home", out / "node").out)["cases"]
     assert [case["state"] for case in cases] == ["delivered", "delivered", "held"]
     assert "metal" in cases[2]["reason"].lower()
+    summaries = [path.read_text() for path in (out / "node").rglob(SUMMARY_FILE)]
+    assert sum("ml of metal has titanium's values" in summary for summary in summaries) == 1
     with Image.open(out / "demo.png") as picture:
         assert picture.convert("L").entropy() > 2
     assert [path.read_bytes()[:4] for path in out.glob("*.pdf")] == [b"%PDF"] * 2
