@@ -12,7 +12,7 @@ from conversion.errors import InputError
 from models.card import ModelCard
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, nn
 
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -31,6 +31,15 @@ class Bundle:
         from safetensors.torch import load
 
         return load(self.read_weights())
+
+    def load_into(self, network: "nn.Module") -> None:
+        try:
+            network.load_state_dict(self.load_weights())
+        except RuntimeError as error:
+            raise InputError(
+                f"The weights of {self.card.name} do not fit the network that its card describes. "
+                "Copy the model again."
+            ) from error
 
     def read_weights(self) -> bytes:
         """The weights file, once it is shown to be the one that the card names."""

@@ -1,12 +1,22 @@
 """What a model is, what it learnt from, and where it may be used."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, StringConstraints
 
+from conversion.errors import InputError
 from conversion.terms import Product, Role
 
-ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$")]
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$"
+
+
+def require_model_name(name: str) -> None:
+    """Lets training refuse at its start a name that its card would."""
+    if not re.fullmatch(_NAME, name):
+        raise InputError(
+            f"{name!r} cannot name a model. Give --name up to 48 letters, digits, dots and dashes."
+        )
 
 
 class Scope(BaseModel, frozen=True, extra="forbid"):
@@ -29,7 +39,7 @@ class ModelCard(BaseModel, frozen=True, extra="forbid"):
     """`roles` are the inputs, in channel order. `settings` belong to the architecture and preprocessing."""
 
     format_version: Literal[1] = 1
-    name: ModelName
+    name: Annotated[str, StringConstraints(pattern=_NAME)]
     product: Product
     architecture: str
     roles: tuple[Role, ...]
@@ -42,3 +52,9 @@ class ModelCard(BaseModel, frozen=True, extra="forbid"):
     settings: dict[str, Any] = {}
     figures: dict[str, float] = {}
     weights_sha256: str = ""
+
+    def require_product(self, product: Product) -> None:
+        if self.product is not product:
+            raise InputError(
+                f"The model {self.name!r} makes {self.product}, not {product}. See `rhonode model list`."
+            )

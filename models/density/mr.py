@@ -13,7 +13,7 @@ from conversion.body import ct_body
 from conversion.grid import Box, Grid
 from conversion.masks import shrunk
 from conversion.registration.transform import Registration
-from conversion.registration.warp import warp
+from conversion.registration.warp import Warped, warp
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.density.architectures import MR_ROLES
@@ -44,8 +44,9 @@ class AlignedMr:
         )
         coarse = high.cut((slices, rows, columns))
         body = ct_body(coarse)
-        (water, fat, stir), covered = _warp_all(volumes, mr_from_ct, coarse.grid)
-        seen = body & covered.numpy()
+        warped = warp_mr(volumes, mr_from_ct, coarse.grid)
+        water, fat, stir = _signals(warped)
+        seen = body & warped.covered
         watery, fatty = (
             torch.from_numpy(shrunk(seen & (coarse.voxels > least) & (coarse.voxels < most), 1))
             for least, most in (_WATERY_HU, _FATTY_HU)
@@ -55,26 +56,30 @@ class AlignedMr:
         fat_level = fat[fatty].median() if fatty.sum() >= _LEAST_FATTY_VOXELS else water_level
         # With nothing to measure, signals keep their gain; the models then find that they contradict the CT.
         levels = torch.stack([water_level, fat_level, stir[watery].median()]).nan_to_num(1).clamp(min=1e-6)
-        return cls(volumes, mr_from_ct, levels, (slices, rows, columns), body, covered.numpy())
+        return cls(volumes, mr_from_ct, levels, (slices, rows, columns), body, warped.covered)
 
     def on(self, grid: Grid) -> tuple[MrSignals, Tensor]:
         """The signals on a part of the CT's grid, and where all three exist."""
-        images, covered = _warp_all(self.volumes, self.mr_from_ct, grid)
-        return MrSignals(*(images / self.levels.view(-1, 1, 1, 1))), covered
+        warped = warp_mr(self.volumes, self.mr_from_ct, grid)
+        return MrSignals(*(_signals(warped) / self.levels.view(-1, 1, 1, 1))), torch.from_numpy(
+            warped.covered
+        )
 
     def share_of_body(self, surveyed: NDArray[np.bool_]) -> float:
         return float((surveyed & self.body).sum() / max(self.body.sum(), 1))
 
 
-def _warp_all(
-    volumes: Mapping[Role, Volume], mr_from_ct: Mapping[Role, Registration], grid: Grid
-) -> tuple[Tensor, Tensor]:
+def warp_mr(volumes: Mapping[Role, Volume], mr_from_ct: Mapping[Role, Registration], grid: Grid) -> Warped:
+    """Water, fat and STIR on a grid in the CT's frame. Those that share a registration take one pass."""
     images: dict[Role, NDArray[np.float32]] = {}
     covered = np.ones(grid.shape, bool)
-    for registration in {id(mr_from_ct[role]): mr_from_ct[role] for role in MR_ROLES}.values():
+    for registration in dict.fromkeys(mr_from_ct[role] for role in MR_ROLES):
         roles = [role for role in MR_ROLES if mr_from_ct[role] is registration]
         warped = warp([volumes[role] for role in roles], registration, grid)
         images.update(zip(roles, warped.voxels, strict=True))
         covered &= warped.covered
-    signals = torch.from_numpy(np.stack([images[role] for role in MR_ROLES]))
-    return signals.nan_to_num_(0, 0, 0).clamp_(min=0), torch.from_numpy(covered)
+    return Warped(np.stack([images[role] for role in MR_ROLES]), covered)
+
+
+def _signals(warped: Warped) -> Tensor:
+    return torch.from_numpy(warped.voxels).nan_to_num_(0, 0, 0).clamp_(min=0)

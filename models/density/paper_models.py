@@ -55,7 +55,7 @@ class ResNetModel:
         self._networks = nn.ModuleDict({"ct": ScaledResNet(CT_INPUTS)})
         if any(role.is_mr for role in bundle.card.roles):
             self._networks["mr"] = ScaledResNet(INPUTS)
-        self._networks.load_state_dict(bundle.load_weights())
+        bundle.load_into(self._networks)
         self._networks.to(compute_device())
         self._sigma_g_cm3 = bundle.card.figures[RMS_ERROR]
 

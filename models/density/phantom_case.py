@@ -11,7 +11,7 @@ from conversion.dicom.folders import find_stacks, stacks_by_role
 from conversion.dicom.patterns import RolePatterns
 from conversion.dicom.pixels import load_volume
 from conversion.errors import InputError
-from conversion.registration.align import register
+from conversion.registration.acquisitions import by_role, register_acquisitions
 from conversion.registration.transform import Registration
 from conversion.terms import Role
 from conversion.volume import Volume
@@ -35,18 +35,11 @@ class PhantomCase:
         require_80_kev(stacks)
         volumes = {Role.CT_LOW: scan.low, Role.CT_HIGH: scan.high}
         volumes |= {role: load_volume(stack) for role, stack in stacks.items() if role not in volumes}
-        frames = {role: stack.info.frame_uid for role, stack in stacks.items() if role.is_mr}
-        mr_from_ct: dict[Role, Registration] = {}
-        for frame in set(frames.values()):
-            members = [role for role in frames if frames[role] == frame]
-            moving = [volumes[role] for role in members]
-            # A phantom does not bend.
-            registration = register(
-                scan.high, moving, same_frame=frame == scan.high_info.frame_uid, deformable=False
-            )
+        # A phantom does not bend.
+        registrations = register_acquisitions(stacks, volumes, Role.CT_HIGH, deformable=False)
+        for registration in registrations.values():
             if registration.failure:
                 raise InputError(
                     f"{folder}: the MR could not be registered to the CT: {registration.failure}."
                 )
-            mr_from_ct |= dict.fromkeys(members, registration)
-        return cls(scan, volumes, mr_from_ct)
+        return cls(scan, volumes, by_role(registrations))

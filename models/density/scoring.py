@@ -14,6 +14,7 @@ from conversion.calibration.phantom import PhantomScan
 from conversion.physics.empirical import empirical_density
 from conversion.terms import Quantity
 from models.density.inference import DensityPrediction
+from models.interval import COVERAGE_SIGMAS
 
 _AIR_BELOW_G_CM3 = 0.1
 _LUNG_BELOW_G_CM3 = 0.8
@@ -35,12 +36,7 @@ class Maps:
     @classmethod
     def of(cls, prediction: DensityPrediction) -> Self:
         quantities = (Quantity.DENSITY, Quantity.SPR, Quantity.DENSITY_UNCERTAINTY)
-        return cls(
-            *(
-                prediction.maps[each].voxels.astype(np.float32) * each.slope + each.intercept
-                for each in quantities
-            )
-        )
+        return cls(*(each.physical(prediction.maps[each].voxels) for each in quantities))
 
     @classmethod
     def of_equation_8(cls, scan: PhantomScan, calibration: DualEnergyCalibration) -> Self:
@@ -111,7 +107,7 @@ def score_inserts(scan: PhantomScan, maps: Maps) -> list[InsertScore]:
                 else mean_percentage_error(maps.spr[core], insert.spr),
                 covered_share=None
                 if maps.sigma_g_cm3 is None
-                else float(np.mean(errors <= 1.96 * maps.sigma_g_cm3[core])),
+                else float(np.mean(errors <= COVERAGE_SIGMAS * maps.sigma_g_cm3[core])),
                 edge_ratio=width_mm / ct_width_mm if abs(step_hu) >= _LEAST_EDGE_HU else None,
                 profile=np.stack([offsets_mm[line].real, maps.density_g_cm3[placement.slices[middle]][line]]),
             )

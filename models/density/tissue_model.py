@@ -12,7 +12,7 @@ from models.density.mr import AlignedMr
 from models.density.network import CtNetwork, MrNetwork, MrSignals
 from models.density.slab import AIR_BELOW, Estimate, Slab
 
-_BATCH = 16_384
+_BATCH = 32_768
 # MR's voxels are coarser than the CT's, and its correction is small: every second row and column will do.
 _HALF = (slice(None), slice(None, None, 2), slice(None, None, 2))
 _TRUST_BLOCK = 6
@@ -31,7 +31,7 @@ class TissueModel:
         networks = nn.ModuleDict({"ct": self._ct})
         if any(role.is_mr for role in bundle.card.roles):
             networks["mr"] = self._mr
-        networks.load_state_dict(bundle.load_weights())
+        bundle.load_into(networks)
         networks.to(compute_device())
         self._sigma_scale = bundle.card.settings["sigma_scale"]
 

@@ -15,6 +15,7 @@ from models.density.network import CtNetwork, MrNetwork
 from models.density.optimise import optimise
 from models.density.scenes import SCENES_PER_SCANNER, Voxels, as_voxels, simulate_voxels
 from models.density.slab import AIR_BELOW
+from models.interval import COVERAGE_SIGMAS, pinball_loss
 
 STEPS = 24_000
 PHYSICS_SHARE = 0.5
@@ -103,11 +104,8 @@ def _loss(voxels: Voxels, density: Tensor, spr: Tensor, sigma_g_cm3: Tensor, phy
 
     of_density = density_loss(density * truth.clean, truth.density_g_cm3, penalty)
     of_physics = physics_loss(density * truth.clean, truth.attenuation_per_density, truth.clean, penalty)
-    # The quantile loss is least when 1.96 sigma covers 95% of the errors.
-    beyond = (
-        (density.detach() * voxels.ct.detail - truth.density_g_cm3).abs() - 1.96 * sigma_g_cm3
-    ) / percent
-    of_sigma = torch.maximum(0.95 * beyond, -0.05 * beyond).mean()
+    error_g_cm3 = (density.detach() * voxels.ct.detail - truth.density_g_cm3).abs()
+    of_sigma = pinball_loss((error_g_cm3 - COVERAGE_SIGMAS * sigma_g_cm3) / percent).mean()
     return (
         total_loss(of_density, of_physics, physics_share) + penalty(spr * truth.clean - truth.spr) + of_sigma
     )

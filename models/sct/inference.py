@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from conversion.masks import grown
 from conversion.progress import Progress, no_progress
-from conversion.terms import Quantity, Role
+from conversion.terms import AIR_HU, DENSEST_HU, Quantity, Role
 from conversion.volume import Volume
 from models.bundle import Bundle
 from models.sct.networks import Network, load_network, mixed_precision, with_context
@@ -20,7 +20,6 @@ from models.sct.preprocessing import PreparedMr, prepare_mr
 from models.sct.settings import SctSettings
 from models.sct.unet import CONTEXT_SLICES, UNet
 
-AIR_HU, DENSEST_HU = -1000, 3071
 # The MR's outline can miss dark bone under thin skin, so the network decides this far beyond it.
 REACH_PIXELS = 7
 # pix2pix cannot go below the paper's -600 HU, which stands for air.

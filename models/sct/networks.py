@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from conversion.device import compute_device
-from conversion.errors import InputError
 from models.bundle import Bundle
 from models.sct.architectures import Architecture
 from models.sct.paper.pix2pix import Generator
@@ -23,13 +22,7 @@ def build_network(settings: SctSettings, channels: int) -> Network:
 
 def load_network(bundle: Bundle) -> Network:
     network = build_network(SctSettings.from_card(bundle.card), len(bundle.card.roles))
-    try:
-        network.load_state_dict(bundle.load_weights())
-    except RuntimeError as error:
-        raise InputError(
-            f"The weights of {bundle.card.name} do not fit the network that its card describes. "
-            "Copy the model again."
-        ) from error
+    bundle.load_into(network)
     return network
 
 

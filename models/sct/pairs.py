@@ -15,13 +15,15 @@ from conversion.dicom.stack import Stack
 from conversion.errors import InputError
 from conversion.masks import grown
 from conversion.progress import Progress
+from conversion.registration.acquisitions import share_frame
 from conversion.registration.align import register
+from conversion.registration.quality import Quality
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
-from conversion.terms import Role
+from conversion.terms import AIR_HU, DENSEST_HU, Role
 from conversion.volume import Volume
-from models.sct.inference import AIR_HU, DENSEST_HU
 from models.sct.preprocessing import PreparedMr, prepare_mr
+from models.sct.scope import require_one_frame
 from models.sct.settings import SctSettings
 
 BONE_HU, GAS_HU = 250, -200
@@ -42,9 +44,13 @@ class Scans:
         return self.ct.info.patient.id
 
     @property
+    def first_mr(self) -> Stack:
+        return next(iter(self.mr.values()))
+
+    @property
     def digest(self) -> str:
         """Recognises the MR again, without naming it."""
-        return sha256(next(iter(self.mr.values())).info.series_uid.encode()).hexdigest()[:12]
+        return sha256(self.first_mr.info.series_uid.encode()).hexdigest()[:12]
 
     def load_mr(self) -> dict[Role, Volume]:
         return {role: load_volume(stack) for role, stack in self.mr.items()}
@@ -124,16 +130,20 @@ def find_cohort(stacks: Sequence[Stack], roles: Sequence[Role]) -> Cohort:
 
 def align_pair(scans: Scans, settings: SctSettings) -> Pair:
     """Registers the real images to each other. No model has a part in it."""
-    frames = {stack.info.frame_uid for stack in scans.mr.values()}
-    if len(frames) > 1:
-        raise InputError("The MR channels have different frames of reference. Give those of one session.")
+    require_one_frame(scans.mr)
     mr = prepare_mr(scans.load_mr(), list(scans.mr), settings)
     ct = scans.load_ct()
     fixed = Volume(mr.channels.sum(axis=0), mr.grid)
-    registration = register(fixed, [ct], same_frame=scans.ct.info.frame_uid in frames)
+    registration = register(fixed, [ct], same_frame=share_frame(scans.first_mr, scans.ct))
     quality = registration.quality
-    if quality.agreement < _LEAST_AGREEMENT or quality.smallest_jacobian <= 0:
-        raise InputError(f"The CT could not be aligned with the MR: {registration.failure}.")
+    if quality.agreement < _LEAST_AGREEMENT:
+        raise InputError(
+            f"The edges of MR and CT agree by {quality.agreement:.2f}, and a pair needs {_LEAST_AGREEMENT}. "
+            "Check that both show the same part of the same patient."
+        )
+    # Overlap and outline are not judged: what stays misaligned is masked.
+    if failure := Quality(turn_deg=quality.turn_deg, smallest_jacobian=quality.smallest_jacobian).failure:
+        raise InputError(f"The CT could not be aligned with the MR: {failure}.")
     pair = Pair.warped(scans, mr, ct, registration)
     if (share := pair.body.sum() / mr.body.sum()) < _LEAST_COVERED_BODY:
         raise InputError(f"The CT covers only {share:.0%} of the body in the MR. Give scans of one region.")

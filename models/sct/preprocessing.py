@@ -64,8 +64,8 @@ def prepare_mr(volumes: Mapping[Role, Volume], roles: Sequence[Role], settings: 
 
 def _roughly_scaled(volume: Volume, role: Role) -> Volume:
     """Removes the scanner's arbitrary gain, well enough to find the body."""
-    bright = float(np.percentile(volume.voxels[:, ::4, ::4], 99.8))
-    if not (bright > 0 and np.isfinite(volume.voxels).all()):
+    bright = float(np.percentile(volume.voxels[:, ::4, ::4], 99.8)) if np.isfinite(volume.voxels).all() else 0
+    if bright <= 0:
         raise InputError(f"The {role} volume is empty or has values that are not numbers. Export it again.")
     return Volume(np.divide(volume.voxels, bright, dtype=np.float32), volume.grid)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from conversion.checks.check import Check
 from conversion.dicom.stack import Stack
+from conversion.errors import InputError
+from conversion.registration.acquisitions import mr_acquisitions
 from conversion.terms import Role
 from models.bundle import Bundle
 from models.card import Scope
@@ -15,6 +17,15 @@ _FIELD_TOLERANCE_T = 0.2
 _TIMING_MARGIN = 1.5
 # A finer scan is averaged down and loses nothing. A coarser one lacks detail that the network needs.
 _FINER, _COARSER = 8.0, 2.25
+
+
+def require_one_frame(stacks: Mapping[Role, Stack]) -> None:
+    """A model's MR channels are never registered to each other."""
+    if len(mr_acquisitions(stacks)) > 1:
+        labels = "; ".join(stack.label for role, stack in stacks.items() if role.is_mr)
+        raise InputError(
+            f"These lie in different frames of reference: {labels}. Give the series of one scan."
+        )
 
 
 def check_scope(bundle: Bundle, stacks: Mapping[Role, Stack], prediction: SctPrediction) -> Check:
@@ -63,8 +74,6 @@ def _span(values: Sequence[float | None], below: float, above: float) -> tuple[f
 
 
 def _header_objections(scope: Scope, stacks: Mapping[Role, Stack]) -> Iterator[str]:
-    if len({stack.info.frame_uid for stack in stacks.values()}) > 1:
-        yield "its channels lie in different frames of reference"
     for role, stack in stacks.items():
         info, field_t = stack.info, stack.info.field_strength_t
         if stack.role not in (None, role):

@@ -2,14 +2,12 @@
 
 from typing import Self
 
-from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError
 
 from conversion.errors import InputError
 from conversion.terms import Product
 from models.card import ModelCard
 from models.sct.architectures import Architecture
-
-COVERAGE, COVERAGE_SIGMAS = 0.95, 1.96
 
 
 class ErrorCalibration(BaseModel, frozen=True, extra="forbid"):
@@ -30,6 +28,7 @@ class SctSettings(BaseModel, frozen=True, extra="forbid"):
     """`appearance` bounds the images in scope. `mr_quantiles` are pix2pix's reference histograms.
 
     `seen_series` are digests of the training and validation series, so that an evaluation can warn of them.
+    `unlearnt_series` are those of them that have only ever validated, and so may validate a fine-tuning.
     """
 
     architecture: Architecture
@@ -42,15 +41,20 @@ class SctSettings(BaseModel, frozen=True, extra="forbid"):
     mr_quantiles: tuple[tuple[float, ...], ...] = ()
     dropout_samples: PositiveInt = 50
     seen_series: tuple[str, ...] = ()
+    # The repr names an unfinished run, and the first model's hash already covers these.
+    unlearnt_series: tuple[str, ...] = Field((), repr=False)
 
     @classmethod
     def from_card(cls, card: ModelCard) -> Self:
-        if card.product is not Product.SCT:
-            raise InputError(f"The model {card.name} makes {card.product}, not sCT. Choose an sCT model.")
+        card.require_product(Product.SCT)
         try:
             return cls.model_validate({**card.settings, "architecture": card.architecture})
         except ValidationError as error:
             raise InputError(f"The card of {card.name} has bad settings. Copy it again: {error}") from error
+
+    @property
+    def learnt_series(self) -> set[str]:
+        return set(self.seen_series) - set(self.unlearnt_series)
 
     def for_card(self) -> dict[str, object]:
         return self.model_dump(mode="json", exclude={"architecture"})

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from conversion.calibration.spectral import HARDENING_PER_EXCESS
+from conversion.calibration.spectral import HARDENING_PER_EXCESS, MONOENERGETIC_KEV
 from conversion.physics.hardening import mean_path_mm
 from conversion.physics.material import Material, partial_densities
 from conversion.physics.spectra import BEAM_120_KVP, TWIN_BEAM_HIGH, TWIN_BEAM_LOW, monoenergetic_response
@@ -24,7 +24,7 @@ def ct_numbers(anatomy: TissueMap, palette: Palette, role: Role) -> Volume:
     """Float32 HU without noise."""
     beam = _BEAMS[role]
     by_path = tabulate(palette, lambda material: beam.ct_number(material, _PATHS_MM))
-    response = monoenergetic_response(80)
+    response = monoenergetic_response(MONOENERGETIC_KEV)
 
     def hardening_power(material: Material) -> float:
         excess = (partial_densities([material]) @ response).item() - material.electron_density

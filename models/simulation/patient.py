@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from conversion.grid import Grid, Vector, as_vector
 from conversion.registration.transform import Displacement, Registration
-from conversion.terms import Role
+from conversion.terms import AIR_HU, Role
 from conversion.volume import Volume
 from models.simulation.ct import ct_numbers, scan_ct
 from models.simulation.fields import SmoothField
@@ -88,7 +88,7 @@ class SimulatedPatient:
         """What a perfect synthetic CT would hold on a grid in the MR's frame: HU without noise or couch."""
         couchless = self.mr_anatomy.painted(Tissue.AIR, np.isin(self.mr_anatomy.tissues, _NOT_BODY))
         hu = ct_numbers(couchless, BODY_PALETTE, Role.CT)
-        return hu.resampled(grid, outside=-1000, transform=self.ct_from_mr.to_sitk())
+        return hu.resampled(grid, outside=AIR_HU, transform=self.ct_from_mr.to_sitk())
 
     @property
     def _scanned(self) -> TissueMap:

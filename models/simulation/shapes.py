@@ -13,7 +13,7 @@ Floats = NDArray[np.float32]
 Knot = tuple[float, float, float, float]
 """A point on a tube's axis and its radius there: x, y, z, r."""
 
-FAR_MM = 99.0
+_FAR_MM = 99.0
 _HALO_MM = 4.0
 
 
@@ -85,7 +85,7 @@ class Space:
         """The box around the solids' union, and the distance to it there: negative inside."""
         bounds = np.array([solid.bounds_mm() for solid in solids])
         whole = self._box(bounds[:, 0].min(axis=0), bounds[:, 1].max(axis=0))
-        distance = np.full(self.x[whole].shape, FAR_MM, np.float32)
+        distance = np.full(self.x[whole].shape, _FAR_MM, np.float32)
         for solid, (low, high) in zip(solids, bounds, strict=True):
             box = self._box(low, high)
             if self.x[box].size:

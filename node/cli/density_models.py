@@ -107,8 +107,8 @@ def evaluate_model(
     pictures_folder = empty_out_folder(out) if out else None
     site = Home(home)
     bundles = [named_model(site, each) for each in model] if model else [default_model(site, Product.DENSITY)]
-    if others := [bundle.card.name for bundle in bundles if bundle.card.product is not Product.DENSITY]:
-        raise InputError(f"{', '.join(others)} makes no density. See `rhonode model list`.")
+    for bundle in bundles:
+        bundle.card.require_product(Product.DENSITY)
     roles = {role for bundle in bundles for role in bundle.card.roles}
     with progress_bar() as progress:
         evaluation = evaluate_models(bundles, _cases(site, scans, roles, calibration, progress))
@@ -123,17 +123,10 @@ def evaluate_model(
 
 
 def _check_training(out: Path, name: str, variant: Variant, *, with_scans: bool, with_share: bool) -> None:
-    from pydantic import TypeAdapter, ValidationError
-
-    from models.card import ModelName
+    from models.card import require_model_name
     from node.out_folder import empty_out_folder
 
-    try:
-        TypeAdapter(ModelName).validate_python(name)
-    except ValidationError as error:
-        raise InputError(
-            f"{name!r} cannot name a model. Give --name up to 48 letters, digits and hyphens."
-        ) from error
+    require_model_name(name)
     if variant.from_simulation and with_scans:
         raise InputError(f"{variant} learns from simulation alone. Give your scans to `rhonode calibrate`.")
     if not variant.from_simulation and not with_scans:

@@ -12,12 +12,13 @@ from conversion.progress import Progress
 from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
 from db.states import CaseState
+from models.density.architectures import CT_ROLES, MR_ROLES
 from models.simulation.patient import SimulatedPatient, simulate_patient
 from models.simulation.tissue_map import Tissue
 from node.demo.clinic import Clinic, Narrate
 from node.pipeline.summary import REPORT_PDF, load_summary
 
-_DENSITY_ROLES = (Role.MR_DIXON_WATER, Role.MR_DIXON_FAT, Role.MR_STIR, Role.CT_LOW, Role.CT_HIGH)
+_DENSITY_ROLES = (*MR_ROLES, *CT_ROLES)
 _PRODUCT_NAMES = {Product.DENSITY: "Density", Product.SCT: "Synthetic CT"}
 _LEFT_HIP_MM = (88.0, 0.0, 0.0)
 
@@ -79,5 +80,5 @@ def _read_maps(clinic: Clinic) -> dict[Quantity, Volume]:
     # If a busy machine stalled the scanner, a shorter version came first.
     for stack in sorted(stacks, key=lambda stack: len(stack.slices)):
         quantity, stored = QUANTITY_OF_DEVICE[stack.info.scanner.model], load_volume(stack)
-        maps[quantity] = Volume(stored.voxels * quantity.slope + quantity.intercept, stored.grid)
+        maps[quantity] = Volume(quantity.physical(stored.voxels), stored.grid)
     return maps

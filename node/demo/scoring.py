@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conversion.body import ct_body
-from conversion.calibration.documents import shipped_curves
+from conversion.calibration.documents import REFERENCE_CURVE, shipped_curves
 from conversion.protons.beam import Beam
 from conversion.protons.comparison import compare_ranges
 from conversion.protons.medium import Medium
@@ -63,7 +63,7 @@ def range_errors_mm(comparisons: Mapping[Quantity, Comparison]) -> dict[Quantity
     """The mean absolute error over `BEAM`'s spots. The sCT and its truth pass through the same HU curve."""
     media: dict[Quantity, Callable[[Volume], Medium]] = {
         Quantity.SPR: Medium.from_spr,
-        Quantity.SCT: partial(Medium.from_hu, curve=shipped_curves()["reference-120kvp"]),
+        Quantity.SCT: partial(Medium.from_hu, curve=shipped_curves()[REFERENCE_CURVE]),
     }
     errors_mm = {}
     for quantity, medium in media.items():

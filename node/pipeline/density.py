@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from conversion.checks.check import Check
 from conversion.checks.geometry import check_coverage, check_distortion_correction, check_registration
 from conversion.checks.mr_content import check_fat_water, check_gas_on_dixon
@@ -12,13 +10,14 @@ from conversion.progress import Progress
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import spot_ranges
+from conversion.registration.acquisitions import by_role, register_acquisitions
 from conversion.registration.transform import Registration
-from conversion.registration.warp import warp
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume
+from models.density.architectures import MR_ROLES
 from models.density.inference import predict_density
+from models.density.mr import warp_mr
 from models.density.scanner_maps import require_80_kev
-from node.pipeline.alignment import register_acquisitions
 from node.pipeline.findings import Findings
 from node.pipeline.job import Job
 from node.pipeline.ranges import range_map
@@ -29,7 +28,7 @@ def make_density(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -
     require_80_kev(job.stacks)
     survey = CtSurvey(job, volumes)
     registrations = register_acquisitions(job.stacks, volumes, survey.role, progress)
-    mr_from_ct = {role: registration for roles, registration in registrations.items() for role in roles}
+    mr_from_ct = by_role(registrations)
     prediction = predict_density(job.model, volumes, job.dual_energy_calibration(), mr_from_ct, progress)
 
     progress("checking", 0)
@@ -38,15 +37,17 @@ def make_density(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -
         checks += _mr_checks(job, volumes, mr_from_ct, survey)
     checks += survey.checks()
     if survey.spectral is not None:
-        stored = prediction.maps[Quantity.DENSITY].pooled(SURVEY_MM).voxels
-        density = stored * Quantity.DENSITY.slope + Quantity.DENSITY.intercept
+        density = Quantity.DENSITY.physical(prediction.maps[Quantity.DENSITY].pooled(SURVEY_MM).voxels)
         checks.append(
             check_against_empirical(density, survey.spectral.electron_density, survey.body, job.limits)
         )
+    notes = list(prediction.notes)
+    if survey.metal_ml:
+        notes.append(f"{survey.metal_ml:.2g} ml of metal has titanium's values: override it in the plan.")
     return Findings(
         maps=prediction.maps,
         checks=checks,
-        notes=list(prediction.notes),
+        notes=notes,
         registrations=registrations,
         range_map=range_map(spot_ranges(Medium.from_stored_spr(prediction.maps[Quantity.SPR]), Beam())),
     )
@@ -55,12 +56,9 @@ def make_density(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -
 def _mr_checks(
     job: Job, volumes: Mapping[Role, Volume], mr_from_ct: Mapping[Role, Registration], survey: CtSurvey
 ) -> list[Check]:
-    warped = {
-        role: warp([volumes[role].pooled(SURVEY_MM / 2)], registration, survey.ct.grid)
-        for role, registration in mr_from_ct.items()
-    }
-    covered = np.all([mr.covered for mr in warped.values()], axis=0)
-    water, fat = (warped[role].voxels[0] for role in (Role.MR_DIXON_WATER, Role.MR_DIXON_FAT))
+    pooled = {role: volumes[role].pooled(SURVEY_MM / 2) for role in MR_ROLES}
+    warped = warp_mr(pooled, mr_from_ct, survey.ct.grid)
+    (water, fat, _), covered = warped.voxels, warped.covered
     return [
         check_coverage(survey.body, covered, job.limits),
         check_distortion_correction((job.stacks[role] for role in mr_from_ct), job.limits),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from conversion.checks.check import Check
 from conversion.checks.geometry import check_distortion_correction, check_registration, check_truncation
 from conversion.checks.mr_content import check_fat_water_alone, check_gas_on_sct
 from conversion.checks.plausibility import check_against_bulk, check_range
-from conversion.errors import InputError
 from conversion.progress import Progress
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import spot_ranges
+from conversion.registration.acquisitions import register_acquisitions
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
 from conversion.terms import Quantity, Role
@@ -23,8 +24,7 @@ from models.bundle import SHIPPED_MODELS, open_bundle
 from models.density.inference import predict_density
 from models.sct.inference import predict_sct
 from models.sct.range_uncertainty import range_sigma_mm
-from models.sct.scope import check_scope
-from node.pipeline.alignment import mr_acquisitions, register_acquisitions
+from models.sct.scope import check_scope, require_one_frame
 from node.pipeline.findings import Findings
 from node.pipeline.job import Job
 from node.pipeline.ranges import compare_with_reference, range_map
@@ -36,11 +36,7 @@ _REFERENCE_MODEL = "tissue-de"
 
 
 def make_sct(job: Job, volumes: Mapping[Role, Volume], progress: Progress) -> Findings:
-    if len(mr_acquisitions(job.stacks)) > 1:
-        labels = "; ".join(job.stacks[role].label for role in job.model.card.roles)
-        raise InputError(
-            f"These lie in different frames of reference: {labels}. Give the series of one scan."
-        )
+    require_one_frame(job.stacks)
     prediction = predict_sct(job.model, volumes, progress)
 
     progress("checking", 0)
@@ -78,8 +74,10 @@ def _mr_checks(job: Job, volumes: Mapping[Role, Volume]) -> list[Check]:
     """On the MR as scanned, since the edge that cuts the body may be oblique."""
     roles = job.model.card.roles
     grid = volumes[roles[0]].grid
-    channels = {role: volumes[role].resampled(grid, outside=0) for role in roles}
-    body = mr_body(Volume(np.sum([channel.voxels for channel in channels.values()], axis=0), grid))
+    channels = {roles[0]: volumes[roles[0]]} | {
+        role: volumes[role].resampled(grid, outside=0) for role in roles[1:]
+    }
+    body = mr_body(Volume(reduce(np.add, (channel.voxels for channel in channels.values())), grid))
     checks = [
         check_truncation(Volume(body, grid), job.limits, modality="MR"),
         check_distortion_correction((job.stacks[role] for role in roles), job.limits),

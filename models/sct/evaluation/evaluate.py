@@ -12,8 +12,9 @@ from conversion.calibration.documents import HuCurve
 from conversion.dicom.stack import Stack
 from conversion.progress import Progress, no_progress
 from conversion.protons.beam import Beam
-from conversion.protons.comparison import ErrorSummary, RangeComparison, Spots, summarise
+from conversion.protons.comparison import RangeComparison, Spots
 from conversion.protons.plots import comparison_figure
+from conversion.protons.summary import ErrorSummary, summarise
 from models.bundle import Bundle
 from models.sct.evaluation.figures import Histograms, count_errors, draw_histograms, draw_panel
 from models.sct.evaluation.metrics import Figures, all_water, bulk_density, score, score_prediction

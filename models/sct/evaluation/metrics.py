@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from conversion.masks import grown, shrunk
-from conversion.terms import Quantity
-from models.sct.inference import AIR_HU, DENSEST_HU, SctPrediction
+from conversion.terms import AIR_HU, DENSEST_HU, Quantity
+from models.interval import COVERAGE_SIGMAS
+from models.sct.inference import SctPrediction
 from models.sct.pairs import BONE_HU, GAS_HU, Pair
-from models.sct.settings import COVERAGE_SIGMAS
 
 Figures = dict[str, float]
 _HU_RANGE = DENSEST_HU - AIR_HU

@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from conversion.calibration.documents import HuCurve
 from conversion.protons.beam import Beam
-from conversion.protons.comparison import RangeComparison, Spots, compare_ranges, rank_correlation
+from conversion.protons.comparison import RangeComparison, Spots, compare_ranges
 from conversion.protons.medium import Medium
+from conversion.protons.summary import rank_correlation
 from conversion.protons.uncertainty import spot_sigmas
-from conversion.terms import Quantity
+from conversion.terms import AIR_HU, Quantity
 from conversion.volume import Volume
+from models.interval import COVERAGE_SIGMAS
 from models.sct.evaluation.metrics import Figures
-from models.sct.inference import AIR_HU, SctPrediction
+from models.sct.inference import SctPrediction
 from models.sct.pairs import Pair
-from models.sct.settings import COVERAGE_SIGMAS, RangeCalibration
+from models.sct.settings import RangeCalibration
 
 
 @dataclass(frozen=True)

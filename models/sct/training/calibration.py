@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from conversion.calibration.documents import HuCurve
 from conversion.protons.beam import Beam
 from conversion.terms import Quantity
+from models.interval import COVERAGE, COVERAGE_SIGMAS
 from models.sct.evaluation.metrics import regions
 from models.sct.evaluation.ranges import Field
 from models.sct.inference import SctPrediction
 from models.sct.pairs import Pair
-from models.sct.settings import COVERAGE, COVERAGE_SIGMAS, ErrorCalibration, RangeCalibration
+from models.sct.settings import ErrorCalibration, RangeCalibration
 
 _POWERS = np.linspace(0.7, 1.5, 33)
 _MOST_VOXELS_A_PATIENT = 50_000

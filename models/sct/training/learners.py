@@ -7,12 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from models.interval import COVERAGE_SIGMAS, pinball_loss
 from models.sct import unet
 from models.sct.architectures import Architecture
 from models.sct.networks import Network, mixed_precision
 from models.sct.pairs import BONE_HU
 from models.sct.paper import pix2pix
-from models.sct.settings import COVERAGE, COVERAGE_SIGMAS, SctSettings
+from models.sct.settings import SctSettings
 from models.sct.training.muon import Muon
 from models.sct.training.patches import Patches, PatchShape
 
@@ -65,9 +66,7 @@ class UNetLearner(Learner):
             hu, log_error = self._unet(patches.mr)
         ct_hu, trusted = patches.ct_hu[:, 0], patches.weight[:, 0]
         error_hu = torch.abs(hu - ct_hu)
-        # The pinball loss puts the 95% interval where it belongs, whatever the shape of the errors.
-        excess = (error_hu.detach() + 1).log() - log_error - math.log(COVERAGE_SIGMAS)
-        pinball = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
+        pinball = pinball_loss((error_hu.detach() + 1).log() - log_error - math.log(COVERAGE_SIGMAS))
         weight = trusted * torch.where(ct_hu > BONE_HU, self._BONE_WEIGHT, 1)
         self._unet.zero_grad()
         (weight * (error_hu / 100 + pinball / 2)).mean().backward()

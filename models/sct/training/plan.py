@@ -1,19 +1,18 @@
 """What a training run is asked to do, and which patients it does it with."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from conversion.calibration.documents import HuCurve
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError
 from conversion.terms import Role
 from models.bundle import Bundle
-from models.card import ModelName
+from models.card import require_model_name
 from models.sct.architectures import WIDTHS, Architecture
 from models.sct.pairs import Cohort, find_cohort
 from models.sct.preprocessing import axial_spacing_mm
@@ -22,6 +21,15 @@ from models.sct.settings import SctSettings
 _VALIDATION_SHARE = 0.2
 # Finer grids cost time, and add nothing to a dose calculation.
 _FINEST_PIXEL_MM, _FINEST_SLICE_MM = 0.8, 2.0
+_KEPT_IN_FINE_TUNING = {
+    "architecture",
+    "widths",
+    "pixel_mm",
+    "slice_mm",
+    "mr_quantiles",
+    "seen_series",
+    "unlearnt_series",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +47,7 @@ class Plan:
     source: str = ""
 
     def __post_init__(self) -> None:
-        try:
-            TypeAdapter(ModelName).validate_python(self.name)
-        except ValidationError as error:
-            raise InputError(
-                f"{self.name!r} cannot name a model. Use up to 48 letters, digits, dots and dashes."
-            ) from error
+        require_model_name(self.name)
         if not all(role.is_mr for role in self.roles) or len(set(self.roles)) < len(self.roles):
             raise InputError(f"{', '.join(self.roles)} cannot be a model's input. Name MR roles, once each.")
         if self.start:
@@ -70,9 +73,10 @@ class Plan:
 
     def settings_for(self, training: Cohort) -> SctSettings:
         if self.start:
-            kept = {"architecture", "widths", "pixel_mm", "slice_mm", "mr_quantiles", "seen_series"}
-            return SctSettings(**SctSettings.from_card(self.start.card).model_dump(include=kept))
-        spacings_mm = [axial_spacing_mm(next(iter(scans.mr.values())).grid) for scans in training.patients]
+            return SctSettings(
+                **SctSettings.from_card(self.start.card).model_dump(include=_KEPT_IN_FINE_TUNING)
+            )
+        spacings_mm = [axial_spacing_mm(scans.first_mr.grid) for scans in training.patients]
         x_mm, y_mm, z_mm = np.median(spacings_mm, axis=0).round(3).tolist()
         architecture = self.architecture or Architecture.SMALL
         return SctSettings(
@@ -84,21 +88,36 @@ class Plan:
 
 
 def split_patients(
-    stacks: Sequence[Stack], validation_stacks: Sequence[Stack] | None, roles: Sequence[Role]
+    stacks: Sequence[Stack],
+    validation_stacks: Sequence[Stack] | None,
+    roles: Sequence[Role],
+    learnt_series: Collection[str] = (),
 ) -> tuple[Cohort, Cohort]:
-    """Training and validation patients. Unless given, the latter are a fifth, picked by a hash."""
+    """Training and validation patients. Unless given, the latter are a fifth, picked by a hash.
+
+    `learnt_series` are those of the model that is fine-tuned. They would flatter it, so none may validate.
+    """
     training = find_cohort(stacks, roles)
     if validation_stacks is None:
         training.require(2, "Training")
-        shuffled = sorted(training.patients, key=lambda scans: sha256(scans.patient_id.encode()).digest())
+        shuffled = sorted(
+            training.patients,
+            key=lambda scans: (scans.digest in learnt_series, sha256(scans.patient_id.encode()).digest()),
+        )
         count = max(1, round(_VALIDATION_SHARE * len(shuffled)))
-        return Cohort(shuffled[count:], training.dropped), Cohort(shuffled[:count])
-    validation = find_cohort(validation_stacks, roles)
-    training.require(1, "Training")
-    validation.require(1, "Validation")
+        training, validation = Cohort(shuffled[count:], training.dropped), Cohort(shuffled[:count])
+    else:
+        validation = find_cohort(validation_stacks, roles)
+        training.require(1, "Training")
+        validation.require(1, "Validation")
     counts = Counter(scans.patient_id for scans in (*training.patients, *validation.patients))
     if shared := [patient_id for patient_id, count in counts.items() if count > 1]:
         raise InputError(
             f"{', '.join(shared)} would both train and validate. Keep each patient in one folder."
+        )
+    if known := [scans.patient_id for scans in validation.patients if scans.digest in learnt_series]:
+        raise InputError(
+            f"{', '.join(known)} would validate, but the first model may have learnt from them. "
+            "Give --validation patients that it has never seen."
         )
     return training, validation

@@ -59,7 +59,8 @@ def train_sct(
     if (folder / CARD_FILE).exists():
         raise InputError(f"{folder} already holds a model. Choose another folder.")
     roles = plan.roles_among(stacks)
-    cohorts = split_patients(stacks, validation_stacks, roles)
+    learnt_before = SctSettings.from_card(plan.start.card).learnt_series if plan.start else ()
+    cohorts = split_patients(stacks, validation_stacks, roles, learnt_before)
     settings = plan.settings_for(cohorts[0])
     series = [[scans.digest for scans in cohort.patients] for cohort in cohorts]
     run = repr((series, roles, settings, plan.steps, plan.start and plan.start.hash))
@@ -125,10 +126,13 @@ def _validated(
     if predicts_error:
         appearances += map(network_doubt, chain(map(predict, training), predictions))
     patients = [score_prediction(*each) for each in zip(validation, predictions, strict=True)]
+    seen = {*settings.seen_series, *(pair.scans.digest for pair in everyone)}
+    learnt = settings.learnt_series | {pair.scans.digest for pair in training}
     update = {
         "range_error": calibrate_range(validation, predictions, curve) if predicts_error and curve else None,
         "appearance": appearance_bounds(appearances),
-        "seen_series": tuple(sorted({*settings.seen_series, *(pair.scans.digest for pair in everyone)})),
+        "seen_series": tuple(sorted(seen)),
+        "unlearnt_series": tuple(sorted(seen - learnt)),
     }
     figures = {f"validation {name}": value for name, value in mean_figures(patients).items()}
     return settings.model_copy(update=update), figures

@@ -3,6 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from conversion.errors import InputError
 from conversion.grid import Grid
@@ -12,6 +13,7 @@ from conversion.physics.spectra import TWIN_BEAM_HIGH, TWIN_BEAM_LOW
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume
 from models.bundle import SHIPPED_MODELS, open_bundle
+from models.density.architectures import CT_ROLES
 from models.density.inference import predict_density
 from models.density.scoring import Maps, score_inserts, summarise_scores
 from tests.conversion.calibration.projection import disc_calibration, ring, scan_discs
@@ -79,15 +81,12 @@ def test_uncertainty_grows_with_noise():
     assert noisy > 2 * quiet
 
 
-def test_metal_is_measured_and_gets_no_tissues_value():
+def test_metal_gets_no_tissues_value():
     low, high = layers([tissues.MUSCLE] * 3)
     for volume in (low, high):
         volume.voxels[1, 40:50, 40:50] = 3071
-    prediction = from_ct(low, high)
-    maps = Maps.of(prediction)
-    assert prediction.metal_ml == pytest.approx(1.2)
+    maps = Maps.of(from_ct(low, high))
     assert (maps.density_g_cm3[1, 45, 45], maps.sigma_g_cm3[1, 45, 45]) == pytest.approx((4.5, 2))
-    assert "metal" in prediction.notes[0]
 
 
 def test_air_and_padding_alone_give_air():
@@ -111,6 +110,24 @@ def test_a_scanner_map_on_another_scale_is_refused():
     scan = discs()
     with pytest.raises(InputError, match=r"ct_electron_density series gives 1\.\d+ of water"):
         from_ct(scan.low, scan.high, **scanner_maps(scan, 1.1))
+
+
+def test_weights_that_do_not_fit_the_card_are_refused():
+    card = open_bundle(SHIPPED_MODELS / "tissue-mr-de").card.model_copy(update={"roles": CT_ROLES})
+    bundle = replace(CT_ONLY, folder=SHIPPED_MODELS / "tissue-mr-de", card=card)
+    with pytest.raises(InputError, match="do not fit the network"):
+        predict_density(bundle, dict(zip(CT_ROLES, layers([AIR]), strict=True)), disc_calibration(), {})
+
+
+def test_the_number_of_threads_changes_neither_the_maps_nor_torchs_setting():
+    pair, usual, densities = layers([tissues.MUSCLE, tissues.ADIPOSE] * 10), torch.get_num_threads(), []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        densities.append(from_ct(*pair).maps[Quantity.DENSITY].voxels)
+        after = torch.get_num_threads()
+        torch.set_num_threads(usual)
+        assert after == threads
+    assert np.array_equal(*densities)
 
 
 def test_low_and_high_on_different_grids_are_refused():

@@ -106,7 +106,7 @@ def test_the_large_network_takes_several_channels():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"product": Product.DENSITY}, "makes density, not sCT"),
+        ({"product": Product.DENSITY}, "makes density, not sct"),
         ({"architecture": "transformer"}, "bad settings"),
         ({"settings": LIMB.card.settings | {"widths": [8, 8]}}, "do not fit the network"),
     ],

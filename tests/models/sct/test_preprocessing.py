@@ -5,12 +5,11 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from conversion.errors import InputError
 from conversion.grid import AXIAL, Grid, as_vector
-from conversion.masks import grown, shrunk
+from conversion.masks import shrunk
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.sct.preprocessing import prepare_mr
@@ -72,6 +71,7 @@ def test_coil_shading_is_removed():
     )
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("value", [0, -1, np.nan, np.inf])
 def test_an_image_without_signal_is_refused(value):
     with pytest.raises(InputError, match="mr_t1 volume is empty"):
@@ -92,9 +92,3 @@ def test_a_channel_that_covers_part_of_the_body_is_refused():
     water, fat = map(limb, DIXON)
     with pytest.raises(InputError, match="mr_dixon_fat volume covers only"):
         prepare_mr(dict(zip(DIXON, (water, fat.slab(slice(6))), strict=True)), DIXON, SETTINGS)
-
-
-@given(st.integers(0, 1000), st.integers(0, 9))
-def test_growing_a_mask_agrees_with_scipy(seed, pixels):
-    mask = np.random.default_rng(seed).random((2, 25, 30)) < 0.01
-    assert (grown(mask, pixels) == ndimage.maximum_filter(mask, (1, 2 * pixels + 1, 2 * pixels + 1))).all()

@@ -9,16 +9,19 @@ from conversion.calibration.documents import shipped_curves
 from conversion.errors import InputError
 from conversion.masks import shrunk
 from conversion.protons.beam import Beam
+from conversion.registration.quality import Quality
 from conversion.registration.transform import Registration
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume
 from models.bundle import SHIPPED_MODELS, open_bundle
+from models.sct import pairs
 from models.sct.architectures import WIDTHS, Architecture
 from models.sct.evaluation.evaluate import evaluate_sct
 from models.sct.evaluation.metrics import all_water, bulk_density, score
 from models.sct.evaluation.ranges import Field, interval_figures
 from models.sct.inference import SctPrediction, predict_sct
 from models.sct.pairs import Pair, align_pair, find_cohort
+from models.sct.settings import SctSettings
 from models.sct.training import loop
 from models.sct.training.calibration import calibrate_error, calibrate_range
 from models.sct.training.learners import UNET_PATCHES
@@ -117,6 +120,41 @@ def test_the_split_is_by_patient_whatever_the_order(stacks):
     assert split_patients(stacks[::-1], None, [Role.MR_T1]) == (training, validation)
     with pytest.raises(InputError, match="LIMB-0, LIMB-1 would both train and validate"):
         split_patients(stacks, stacks, [Role.MR_T1])
+
+
+def test_fine_tuning_validates_only_on_patients_that_no_model_learnt_from(stacks, tmp_path):
+    first = train_sct(stacks, Plan(name="first", steps=1), tmp_path / "first").bundle
+    learnt = SctSettings.from_card(first.card).learnt_series
+    (taught,), (unlearnt,) = (cohort.patients for cohort in split_patients(stacks, None, [Role.MR_T1]))
+    assert learnt == {taught.digest}
+    assert split_patients(stacks, None, [Role.MR_T1], {unlearnt.digest})[1].patients == [taught]
+    plan = Plan(name="second", steps=1, start=first)
+    with pytest.raises(InputError, match=f"{taught.patient_id} would validate, but the first model"):
+        train_sct(
+            [unlearnt.ct, unlearnt.first_mr], plan, tmp_path, validation_stacks=[taught.ct, taught.first_mr]
+        )
+
+
+@pytest.mark.parametrize(
+    ("quality", "reason"),
+    [
+        (Quality(agreement=0.1, turn_deg=179), "turned by 179 degrees"),
+        (Quality(smallest_jacobian=-0.1), "folds"),
+        (Quality(agreement=0.05), "agree by 0.05"),
+    ],
+)
+def test_a_pair_whose_registration_cannot_be_trusted_is_refused(pair, monkeypatch, quality, reason):
+    monkeypatch.setattr(pairs, "register", lambda *_, **__: replace(pair.ct_from_mr, quality=quality))
+    with pytest.raises(InputError, match=reason):
+        align_pair(pair.scans, SETTINGS)
+
+
+def test_channels_of_two_sessions_are_refused(tmp_path):
+    write_limbs(tmp_path / "first", [0], (DIXON[0], Role.CT))
+    write_limbs(tmp_path / "second", [0], DIXON[1:])
+    (scans,) = find_cohort(write_limbs(tmp_path, []), DIXON).patients
+    with pytest.raises(InputError, match="different frames of reference"):
+        align_pair(scans, SETTINGS)
 
 
 @pytest.mark.parametrize(

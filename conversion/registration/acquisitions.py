@@ -1,10 +1,10 @@
-"""Registers each MR acquisition of a job to its CT."""
+"""Registers each MR acquisition of a case to its CT."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 
 from conversion.dicom.stack import Stack
-from conversion.progress import Progress
+from conversion.progress import Progress, no_progress
 from conversion.registration.align import register
 from conversion.registration.transform import Registration
 from conversion.terms import Role
@@ -20,16 +20,29 @@ def mr_acquisitions(stacks: Mapping[Role, Stack]) -> list[tuple[Role, ...]]:
     return [tuple(roles) for roles in by_frame.values()]
 
 
+def share_frame(first: Stack, second: Stack) -> bool:
+    return bool(first.info.frame_uid) and first.info.frame_uid == second.info.frame_uid
+
+
 def register_acquisitions(
-    stacks: Mapping[Role, Stack], volumes: Mapping[Role, Volume], ct_role: Role, progress: Progress
+    stacks: Mapping[Role, Stack],
+    volumes: Mapping[Role, Volume],
+    ct_role: Role,
+    progress: Progress = no_progress,
+    *,
+    deformable: bool = True,
 ) -> dict[tuple[Role, ...], Registration]:
-    ct_frame = stacks[ct_role].info.frame_uid
     return {
         roles: register(
             volumes[ct_role],
             [volumes[role] for role in roles],
-            same_frame=bool(ct_frame) and stacks[roles[0]].info.frame_uid == ct_frame,
+            same_frame=share_frame(stacks[ct_role], stacks[roles[0]]),
+            deformable=deformable,
             progress=progress,
         )
         for roles in mr_acquisitions(stacks)
     }
+
+
+def by_role(registrations: Mapping[tuple[Role, ...], Registration]) -> dict[Role, Registration]:
+    return {role: registration for roles, registration in registrations.items() for role in roles}
