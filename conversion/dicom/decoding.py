@@ -12,9 +12,8 @@ from conversion.dicom.codecs import decompress
 from conversion.dicom.encoded import map_file, open_object, refusing_damage
 from conversion.dicom.layout import PixelLayout, Rescale
 from conversion.errors import InputError
+from conversion.terms import AIR_HU, DENSEST_HU
 
-AIR_HU = -1000
-_DENSEST_TISSUE_HU = 3071
 _INT16 = np.iinfo(np.int16)
 
 
@@ -73,7 +72,7 @@ def _rescaled(stored: NDArray[Any], slope: float, intercept: float) -> NDArray[A
 def _padding(stored: NDArray[Any], least: int, greatest: int, rescale: Rescale) -> NDArray[np.bool_]:
     padding = (stored >= least) & (stored <= greatest)
     least_hu, greatest_hu = sorted(bound * rescale.slope + rescale.intercept for bound in (least, greatest))
-    if greatest_hu > AIR_HU and least_hu <= _DENSEST_TISSUE_HU:
+    if greatest_hu > AIR_HU and least_hu <= DENSEST_HU:
         # Tissue can have this value too, so only what reaches the image's edge is padding.
         from scipy import ndimage
 

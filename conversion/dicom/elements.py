@@ -48,8 +48,12 @@ def read_elements(
             start, length = offset + 12, unpack_implicit(content, offset + 4)[2]
         else:
             start, length, vr = offset + 8, unpack_implicit(content, offset)[2], b""
-        offset = _end_of_items(content, start, vr, order) if length == UNDEFINED_LENGTH else start + length
-        elements[tag] = content[start:offset], vr, order
+        if length == UNDEFINED_LENGTH:
+            end = _end_of_items(content, start, vr, order)
+            offset = end + 8
+        else:
+            offset = end = start + length
+        elements[tag] = content[start:end], vr, order
     return elements, offset
 
 
@@ -60,11 +64,11 @@ def read_items(sequence: Element) -> Iterator[dict[int, Element]]:
 
 
 def _end_of_items(content: Content, offset: int, vr: bytes, order: ByteOrder) -> int:
-    """The offset that follows the delimiter of a value of undefined length."""
+    """The offset of the delimiter that ends a value of undefined length."""
     offset = max((end for _, end in _item_bounds(content, offset, vr, order)), default=offset)
     if offset + 8 > len(content):
         raise EOFError("a sequence is cut short")
-    return offset + 8
+    return offset
 
 
 def _item_bounds(content: Content, offset: int, vr: bytes, order: ByteOrder) -> Iterator[tuple[int, int]]:

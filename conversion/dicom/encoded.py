@@ -32,6 +32,7 @@ LOSSLESS_SYNTAXES = (
     uid.ExplicitVRBigEndian,
 )
 PREAMBLE_BYTES = 132
+_AFTER_FILE_META = 0x00030000
 _PIXEL_DATA = 0x7FE00010
 _FIRST_TAG = re.compile(rb"[\x02\x08]\0[\0-\x16]\0")
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
@@ -79,15 +80,20 @@ def refusing_damage(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read as DICOM ({error}). Export or send it again.") from error
 
 
-def open_object(content: Content) -> EncodedObject:
-    """Parse a whole file's bytes. Call this under `refusing_damage`."""
+def read_file_meta(content: Content) -> tuple[Tags, int]:
+    """The file meta, which may be empty, and the offset of the data set."""
     if not looks_like_dicom(content[:PREAMBLE_BYTES]):
         raise ValueError("it does not start as a DICOM file does")
     offset = PREAMBLE_BYTES if content[128:132] == b"DICM" else 0
-    meta, offset = read_elements(
-        content, offset, "<", explicit=is_explicit(content, offset), stop_tag=0x30000
-    )
-    syntax = Tags(meta, ["ascii"]).text("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
+    explicit = is_explicit(content, offset)
+    elements, offset = read_elements(content, offset, "<", explicit=explicit, stop_tag=_AFTER_FILE_META)
+    return Tags(elements, ["ascii"]), offset
+
+
+def open_object(content: Content) -> EncodedObject:
+    """Parse a whole file's bytes. Call this under `refusing_damage`."""
+    meta, offset = read_file_meta(content)
+    syntax = meta.text("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         content, offset = inflater.decompress(content[offset:], limits.MAX_DECODED_BYTES + 1), 0
@@ -95,7 +101,8 @@ def open_object(content: Content) -> EncodedObject:
     order: ByteOrder = ">" if syntax == uid.ExplicitVRBigEndian else "<"
     explicit = is_explicit(content, offset)
     elements, offset = read_elements(content, offset, order, explicit=explicit, stop_tag=_PIXEL_DATA)
-    tags = Tags(meta | elements, _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet")))
+    encodings = _encodings(Tags(elements, ["ascii"]).codes("SpecificCharacterSet"))
+    tags = Tags({**meta.elements, **elements}, encodings)
     start, end, is_compressed = _locate_pixels(content, offset, order, explicit=explicit)
     return EncodedObject(tags, syntax, start, memoryview(content)[start:end], is_compressed)
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from conversion.dicom.decoding import AIR_HU, StoredImage
+from conversion.dicom.decoding import StoredImage
 from conversion.dicom.gaps import is_even
 from conversion.dicom.stack import Stack
 from conversion.grid import Grid
+from conversion.terms import AIR_HU
 from conversion.volume import Volume
 
 _THREADS = min(os.cpu_count() or 1, 8)

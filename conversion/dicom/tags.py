@@ -50,7 +50,7 @@ class Tags:
         if not value:
             return ()
         try:
-            if code := _STRUCT_CODES.get(_standard_vr(name) if vr in (b"", b"UN") else vr):
+            if code := _STRUCT_CODES.get(standard_vr(name) if vr in (b"", b"UN") else vr):
                 values = tuple(number for (number,) in struct.iter_unpack(order + code, value))
             else:
                 values = tuple(map(float, value.rstrip(b"\0").split(b"\\")))
@@ -84,5 +84,5 @@ class Tags:
 
 
 @cache
-def _standard_vr(keyword: str) -> bytes:
+def standard_vr(keyword: str) -> bytes:
     return dictionary_VR(keyword).encode()

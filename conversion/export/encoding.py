@@ -2,7 +2,10 @@
 
 import struct
 
+from pydicom.datadict import keyword_dict
 from pydicom.uid import UID, ExplicitVRLittleEndian
+
+from conversion.dicom.tags import standard_vr
 
 IMPLEMENTATION_CLASS_UID = UID("2.25.204177846136923519316204386152937521843")
 IMPLEMENTATION_VERSION = "RHONODE"
@@ -15,7 +18,10 @@ def padded(text: str, padding: bytes = b"\0") -> bytes:
     return encoded + padding * (len(encoded) % 2)
 
 
-def short_element(tag: int, vr: bytes, value: bytes) -> bytes:
+def text_element(keyword: str, text: str) -> bytes:
+    """Short ASCII text, such as a UID or a few numbers, in explicit little endian."""
+    tag, vr = keyword_dict[keyword], standard_vr(keyword)
+    value = padded(text, b"\0" if vr == b"UI" else b" ")
     return struct.pack("<HH2sH", tag >> 16, tag & 0xFFFF, vr, len(value)) + value
 
 
@@ -28,10 +34,10 @@ def file_start(sop_class_uid: str, sop_instance_uid: str, syntax: str = Explicit
     """All of a file that comes before the data set, PS3.10 7.1."""
     meta = (
         struct.pack("<HH2s2xL2s", 0x0002, 0x0001, b"OB", 2, b"\0\1")
-        + short_element(0x00020002, b"UI", padded(sop_class_uid))
-        + short_element(0x00020003, b"UI", padded(sop_instance_uid))
-        + short_element(0x00020010, b"UI", padded(syntax))
-        + short_element(0x00020012, b"UI", padded(IMPLEMENTATION_CLASS_UID))
-        + short_element(0x00020013, b"SH", padded(IMPLEMENTATION_VERSION, b" "))
+        + text_element("MediaStorageSOPClassUID", sop_class_uid)
+        + text_element("MediaStorageSOPInstanceUID", sop_instance_uid)
+        + text_element("TransferSyntaxUID", syntax)
+        + text_element("ImplementationClassUID", IMPLEMENTATION_CLASS_UID)
+        + text_element("ImplementationVersionName", IMPLEMENTATION_VERSION)
     )
-    return bytes(128) + b"DICM" + short_element(0x00020000, b"UL", struct.pack("<L", len(meta))) + meta
+    return bytes(128) + b"DICM" + struct.pack("<HH2sHL", 0x0002, 0x0000, b"UL", 4, len(meta)) + meta

@@ -4,16 +4,18 @@ highdicom builds each object around frames of one pixel. The real frames follow 
 file, because highdicom would hold several copies of them.
 """
 
+from itertools import chain
 from pathlib import Path
 
 import highdicom as hd
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian
 
 from conversion.export.classic import ct_attributes
-from conversion.export.files import create_file, file_meta, new_uid
-from conversion.export.slices import pixel_data_header, plane_attributes, slice_attributes
+from conversion.export.encoding import pixel_data_header
+from conversion.export.files import item, new_uid, write_dataset
+from conversion.export.slices import plane_attributes, slice_attributes, slice_position
 from conversion.export.study import without_names
 from conversion.export.units import MEANINGS, value_mapping
 from conversion.grid import Grid
@@ -34,16 +36,13 @@ def write_enhanced(series: Dataset, volume: Volume, quantity: Quantity, folder: 
         dataset.pop(keyword, None)
     dataset.update(series)
     dataset.Rows, dataset.Columns = volume.grid.shape[1:]
-    dataset.file_meta = file_meta(dataset.SOPClassUID, dataset.SOPInstanceUID)
     del dataset.PixelData
-
-    path = folder / f"{quantity}.dcm"
-    with create_file(path) as file:
-        dataset.save_as(file, enforce_file_format=True)
-        file.write(pixel_data_header(volume.voxels.nbytes))
-        for index in _slice_order(dataset, volume.grid):
-            file.write(np.ascontiguousarray(volume.voxels[index].view(np.uint16) + offset, "<u2").data)
-    return path
+    frames = (
+        (volume.voxels[index].view(np.uint16) + offset).astype("<u2", copy=False).tobytes()
+        for index in _slice_order(dataset, volume.grid)
+    )
+    pixel_data = chain([pixel_data_header(volume.voxels.nbytes)], frames)
+    return write_dataset(dataset, folder / f"{quantity}.dcm", pixel_data)
 
 
 def _parametric_map(template: Dataset, grid: Grid, quantity: Quantity, offset: int) -> Dataset:
@@ -63,7 +62,7 @@ def _parametric_map(template: Dataset, grid: Grid, quantity: Quantity, offset: i
         real_world_value_mappings=[value_mapping(quantity, offset=offset)],
         voi_lut_transformations=[hd.VOILUTTransformation(window_center=centre + offset, window_width=width)],
         plane_positions=[
-            hd.PlanePositionSequence("PATIENT", slice_attributes(grid, index).ImagePositionPatient)
+            hd.PlanePositionSequence("PATIENT", list(map(float, slice_position(grid, index))))
             for index in range(grid.shape[0])
         ],
     )
@@ -90,9 +89,9 @@ def _one_pixel_template(series: Dataset, grid: Grid, quantity: Quantity) -> Data
 
 
 def _one_pixel_slice(template: Dataset, grid: Grid, index: int) -> Dataset:
-    dataset = slice_attributes(grid, index)
+    dataset = item(**slice_attributes(grid, index))
     dataset.update(template)
-    dataset.file_meta = file_meta(dataset.SOPClassUID, dataset.SOPInstanceUID)
+    dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=ExplicitVRLittleEndian))
     return dataset
 
 

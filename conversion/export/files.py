@@ -1,17 +1,17 @@
 """DICOM files as we write them: full file meta, explicit little endian, never over another file."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
-from pydicom import Dataset, FileMetaDataset
-from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
+from pydicom import Dataset, filewriter
+from pydicom.filebase import DicomBytesIO
+from pydicom.uid import UID, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from conversion.errors import InputError
+from conversion.export.encoding import file_start
 
-IMPLEMENTATION_CLASS_UID = UID("2.25.204177846136923519316204386152937521843")
-IMPLEMENTATION_VERSION = "RHONODE"
 UTF_8 = "ISO_IR 192"
 
 
@@ -32,26 +32,28 @@ def item(**attributes: object) -> Dataset:
     return dataset
 
 
-def file_meta(sop_class_uid: str, sop_instance_uid: str) -> FileMetaDataset:
-    meta = FileMetaDataset()
-    meta.MediaStorageSOPClassUID = UID(sop_class_uid)
-    meta.MediaStorageSOPInstanceUID = UID(sop_instance_uid)
-    meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    meta.ImplementationClassUID = IMPLEMENTATION_CLASS_UID
-    meta.ImplementationVersionName = IMPLEMENTATION_VERSION
-    return meta
+def encoded(dataset: Dataset, *, implicit: bool = False) -> bytes:
+    """In little endian, and in UTF-8 unless the dataset names another character set."""
+    buffer = DicomBytesIO()
+    buffer.is_little_endian, buffer.is_implicit_VR = True, implicit
+    filewriter.write_dataset(buffer, dataset, UTF_8)
+    return buffer.getvalue()
 
 
-def create_file(path: Path) -> BinaryIO:
+def write_file(path: Path, class_uid: str, instance_uid: str, parts: Iterable[bytes | memoryview]) -> Path:
+    """`parts` are the encoded data set."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        return path.open("xb")
+        file = path.open("xb")
     except OSError as error:
         raise InputError(f"Cannot create {path}: {error.strerror}. Choose a new, writable folder.") from error
-
-
-def write_dataset(dataset: Dataset, path: Path) -> Path:
-    dataset.file_meta = file_meta(dataset.SOPClassUID, dataset.SOPInstanceUID)
-    with create_file(path) as file:
-        dataset.save_as(file, enforce_file_format=True)
+    with file:
+        file.write(file_start(class_uid, instance_uid))
+        file.writelines(parts)
     return path
+
+
+def write_dataset(dataset: Dataset, path: Path, pixel_data: Iterable[bytes | memoryview] = ()) -> Path:
+    return write_file(
+        path, dataset.SOPClassUID, dataset.SOPInstanceUID, chain([encoded(dataset)], pixel_data)
+    )

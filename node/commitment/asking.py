@@ -22,12 +22,11 @@ from db.schema.cases import Delivery
 from db.states import DeliveryState
 from node.commitment.terms import COMMITMENT_INSTANCE, REQUEST_ACTION, Answer
 from node.home import Home
-from node.network.transport import COMMITMENT
+from node.network.transport import COMMITMENT, UNCOMPRESSED
 from node.send.errors import TransientError
 from node.send.files import OutgoingFile, describe_file, remark_on
 from node.send.link import Link, connect
 from node.send.outcomes import mark_delivered, mark_failed, start_afresh
-from node.send.store import UNCOMPRESSED
 from node.settings import DicomSettings
 from node.site.endpoints import DimseEndpoint
 

@@ -29,10 +29,9 @@ from node.commitment.terms import (
 )
 from node.home import Home
 from node.network.messages import messages_of
-from node.network.transport import COMMITMENT, uses_tls
+from node.network.transport import COMMITMENT, UNCOMPRESSED, uses_tls
 from node.send.errors import PermanentError, TransientError
 from node.send.link import connect
-from node.send.store import UNCOMPRESSED
 from node.settings import DicomSettings
 from node.site.endpoints import DimseEndpoint
 from node.site.sources import find_source

@@ -12,10 +12,10 @@ from db.schema.base import now
 from db.schema.images import Instance
 from node.fetch.query import STUDY_ROOT_FIND, Series
 from node.home import Home
+from node.network.transport import UNCOMPRESSED
 from node.receive.cut_off import mark_cut_off
 from node.send.errors import TransientError
 from node.send.link import Link, connect
-from node.send.store import UNCOMPRESSED
 from node.settings import DicomSettings
 from node.site.destinations import find_archive
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ssl import SSLContext, SSLSocket
 from typing import cast
 
+from pydicom import uid
 from pynetdicom import AE, _config
 from pynetdicom.association import Association
 from pynetdicom.transport import AddressInformation, AssociationSocket
@@ -15,6 +16,8 @@ from conversion.export.encoding import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_
 
 VERIFICATION = "1.2.840.10008.1.1"
 COMMITMENT = "1.2.840.10008.1.20.1"
+# Every peer must take the second. The first keeps the types of private attributes.
+UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 MAX_PDU_BYTES = 2**20
 # Some peers exceed the size that we announce. None does by this much.
 _LARGEST_READ_BYTES = 64 * MAX_PDU_BYTES

@@ -19,11 +19,10 @@ from node.commitment.giving import Committer
 from node.home import Home
 from node.network.commands import Command
 from node.network.tls import HANDSHAKE_RECORD, failure_text, server_context
-from node.network.transport import COMMITMENT, VERIFICATION, Entity, PromptSocket, socket_of
+from node.network.transport import COMMITMENT, UNCOMPRESSED, VERIFICATION, Entity, PromptSocket, socket_of
 from node.receive.cut_off import mark_cut_off
 from node.receive.storage import Storage
 from node.receive.transfers import StoreRequests
-from node.send.store import UNCOMPRESSED
 from node.settings import DicomSettings
 from node.site.sources import find_source
 

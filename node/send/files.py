@@ -4,21 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import uid
-from pynetdicom.dsutils import split_dataset
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
+from conversion.dicom.encoded import read_file_meta
 from node.send.errors import PermanentError, TransientError
 
+_FILE_META_BYTES = 4096
 _OUT_OF_RESOURCES = range(0xA700, 0xA800)
 _PROCESSING_FAILURE, _DUPLICATE_INSTANCE, _RESOURCE_LIMITATION = 0x0110, 0x0111, 0x0213
 
 
 @dataclass(frozen=True)
 class OutgoingFile:
+    """One of our own, and so in explicit VR little endian."""
+
     path: Path
     sop_class_uid: uid.UID
     instance_uid: str
-    syntax: uid.UID
     data_set_offset: int
 
     @property
@@ -28,12 +30,12 @@ class OutgoingFile:
 
 def describe_file(path: Path) -> OutgoingFile:
     try:
-        meta, offset = split_dataset(path)
+        with path.open("rb", buffering=0) as file:
+            meta, offset = read_file_meta(file.read(_FILE_META_BYTES))
     except FileNotFoundError as error:
         raise PermanentError(f"{path} has been deleted, so the case must be rerun") from error
-    return OutgoingFile(
-        path, meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID, meta.TransferSyntaxUID, offset
-    )
+    class_uid = uid.UID(meta.text("MediaStorageSOPClassUID"))
+    return OutgoingFile(path, class_uid, meta.text("MediaStorageSOPInstanceUID"), offset)
 
 
 def remark_on(status: int, comment: str = "") -> str:

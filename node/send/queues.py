@@ -4,7 +4,7 @@ import logging
 import threading
 from datetime import timedelta
 
-from sqlalchemy import or_, select
+from sqlalchemy import bindparam, or_, select
 
 from db.schema.base import now
 from db.schema.cases import Case, Delivery, StoredResult
@@ -18,6 +18,18 @@ from node.terms import DestinationKind
 
 log = logging.getLogger(__name__)
 
+_DUE = (
+    select(Delivery.id, Delivery.destination_id)
+    .join(Delivery.destination)
+    .join(Delivery.result)
+    .join(StoredResult.case)
+    .where(Delivery.state == DeliveryState.SENDING, Delivery.due_at <= bindparam("now"))
+    .where(Case.phase == Phase.PROCESSED, IS_MATCHED)
+    # Missing end slices leave no gap. A planning system waits until they have had time to come.
+    .where(or_(Destination.kind != DestinationKind.TPS, StoredResult.last_slice_at <= bindparam("settled")))
+    .order_by(Case.priority.desc(), Delivery.due_at)
+)
+
 
 class Queues:
     def __init__(self, home: Home, dicom: DicomSettings, stopping: threading.Event) -> None:
@@ -28,25 +40,8 @@ class Queues:
     def step(self) -> bool:
         """Start the next delivery of each destination that is idle."""
         self._threads = {key: thread for key, thread in self._threads.items() if thread.is_alive()}
-        due = (
-            select(Delivery.id, Delivery.destination_id)
-            .join(Delivery.destination)
-            .join(Delivery.result)
-            .join(StoredResult.case)
-            .where(Delivery.state == DeliveryState.SENDING, Delivery.due_at <= now())
-            .where(Case.phase == Phase.PROCESSED, IS_MATCHED)
-            # Missing end slices leave no gap. A planning system waits until they have had time to come.
-            .where(
-                or_(
-                    Destination.kind != DestinationKind.TPS,
-                    StoredResult.last_slice_at <= now() - self._settle,
-                )
-            )
-            .order_by(Case.priority.desc(), Delivery.due_at)
-        )
-        with self._home.reading() as session:
-            rows = session.execute(due).all()
-        for delivery_id, destination_id in rows:
+        due = self._home.database.rows(_DUE, now=now(), settled=now() - self._settle)
+        for delivery_id, destination_id in due:
             if destination_id not in self._threads:
                 thread = threading.Thread(target=self._attempt, args=(delivery_id,), name="courier")
                 self._threads[destination_id] = thread

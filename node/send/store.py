@@ -7,19 +7,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydicom import dcmread, uid
-from pydicom.filebase import DicomBytesIO
-from pydicom.filewriter import write_dataset
 from pynetdicom import build_context
 from pynetdicom.presentation import PresentationContext
 
+from conversion.export.files import encoded
+from node.network.transport import UNCOMPRESSED
 from node.send.errors import PermanentError
 from node.send.files import OutgoingFile, describe_file, remark_on
 from node.send.link import connect
 from node.settings import DicomSettings
 from node.site.endpoints import DimseEndpoint
 
-# Every peer must take the second. The first keeps the types of private attributes.
-UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 # Many planning systems take images only. They still get those.
 COMPANIONS = (
     uid.SpatialRegistrationStorage,
@@ -37,29 +35,18 @@ def store_files(
 ) -> Generator[str | None, None, None]:
     """Yields None once connected, and then once for each file that is done with: a remark or empty text."""
     files = [describe_file(path) for path in paths]
-    offers = dict.fromkeys(
-        (file.sop_class_uid, one) for file in files for one in (file.syntax, *UNCOMPRESSED)
-    )
+    classes = dict.fromkeys(file.sop_class_uid for file in files)
     # A context for each syntax leaves the choice among those accepted to us.
-    with connect(settings, endpoint, [build_context(*offer) for offer in offers], stopping) as link:
-        accepted = {
-            (one.abstract_syntax, one.transfer_syntax[0]): one for one in link.association.accepted_contexts
-        }
-        contexts = [
-            next(
-                filter(
-                    None, (accepted.get((file.sop_class_uid, one)) for one in (file.syntax, *UNCOMPRESSED))
-                ),
-                None,
-            )
-            for file in files
-        ]
-        for file, context in zip(files, contexts, strict=True):
-            if context is None and file.sop_class_uid not in COMPANIONS:
-                raise PermanentError(f"{endpoint} does not accept {file.sop_class_uid.name}")
+    offers = [build_context(class_uid, syntax) for class_uid in classes for syntax in UNCOMPRESSED]
+    with connect(settings, endpoint, offers, stopping) as link:
+        # They come in the order of our offers, and the first of each class wins.
+        contexts = {one.abstract_syntax: one for one in reversed(link.association.accepted_contexts)}
+        for class_uid in classes:
+            if class_uid not in contexts and class_uid not in COMPANIONS:
+                raise PermanentError(f"{endpoint} does not accept {class_uid.name}")
         yield None
-        for file, context in zip(files, contexts, strict=True):
-            if context is None:
+        for file in files:
+            if (context := contexts.get(file.sop_class_uid)) is None:
                 yield file.left_out_remark
                 continue
             with _data_set(file, context) as data_set:
@@ -68,15 +55,8 @@ def store_files(
 
 
 def _data_set(file: OutgoingFile, context: PresentationContext) -> BinaryIO:
-    syntax = context.transfer_syntax[0]
-    if syntax == file.syntax:
-        stream = file.path.open("rb", buffering=0)
-        stream.seek(file.data_set_offset)
-        return stream
-    dataset = dcmread(file.path)
-    if file.syntax.is_compressed:
-        dataset.decompress(generate_instance_uid=False)
-    encoded = DicomBytesIO()
-    encoded.is_little_endian, encoded.is_implicit_VR = True, syntax.is_implicit_VR
-    write_dataset(encoded, dataset)
-    return BytesIO(encoded.getvalue())
+    if context.transfer_syntax[0].is_implicit_VR:
+        return BytesIO(encoded(dcmread(file.path), implicit=True))
+    stream = file.path.open("rb", buffering=0)
+    stream.seek(file.data_set_offset)
+    return stream

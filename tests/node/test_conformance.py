@@ -15,12 +15,11 @@ from conversion.export.files import item
 from node.commitment.terms import Answer, Failure
 from node.fetch.query import STUDY_ROOT_FIND, find_series
 from node.fetch.retrieve import STUDY_ROOT_MOVE
-from node.network.transport import COMMITMENT, VERIFICATION
+from node.network.transport import COMMITMENT, UNCOMPRESSED, VERIFICATION
 from node.receive.receiver import Receiver
 from node.receive.refusals import Status
 from node.send.errors import PermanentError, TransientError
 from node.send.files import remark_on
-from node.send.store import UNCOMPRESSED
 from node.settings import DicomSettings
 from tests.conversion.export.outputs import export_every_kind, source
 from tests.node.clinic import as_scanner

@@ -14,8 +14,7 @@ from node.settings import DicomSettings
 from node.site.destinations import edit_destination
 from node.site.endpoints import DimseEndpoint
 from tests.dicom_files import make_series, save
-from tests.interop.peers import unanswered_port
-from tests.node.clinic import LOOPBACK, PHYSICIST, Peer, scan, until
+from tests.node.clinic import LOOPBACK, PHYSICIST, Peer, scan, unanswered_port, until
 
 
 def start(clinic, *send_to):
@@ -105,18 +104,21 @@ def test_a_rejection_stops_a_delivery_that_is_under_way(clinic, monkeypatch):
     assert len(tps.offered) == deliveries(clinic)["tps"]["files_done"] == 3
 
 
-@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEG2000Lossless])
-def test_values_arrive_intact_at_a_destination_that_takes_only_implicit_vr(clinic, tmp_path, syntax):
+def test_values_arrive_intact_at_a_destination_that_takes_only_implicit_vr(clinic, tmp_path):
     voxels = np.random.default_rng(1).integers(-1000, 3000, (2, 800, 800), np.int16)
     series = make_series(voxels=voxels, PatientName="山田^太郎")
-    for dataset in series if syntax.is_compressed else ():
-        dataset.compress(syntax)
     peer = clinic.peer("tps", syntax=uid.ImplicitVRLittleEndian)
     peer.entity.maximum_pdu_size = 4097
     assert store(peer, save(series, tmp_path)) == ["", ""]
     received = [peer.stored[dataset.SOPInstanceUID] for dataset in series]
     np.testing.assert_array_equal([dataset.pixel_array for dataset in received], voxels)
     assert received[0].PatientName == "山田^太郎"
+
+
+def test_explicit_vr_is_chosen_where_both_are_taken(clinic, tmp_path):
+    peer = clinic.peer("tps", syntax=[uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian])
+    store(peer, save(scan("ct", slices=1), tmp_path))
+    assert [dataset.original_encoding for dataset in peer.stored.values()] == [(False, True)]
 
 
 def test_a_registration_that_is_not_accepted_is_left_out_with_a_remark(clinic, tmp_path):
