@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from conversion.masks import grown, shrunk
+from conversion.masks import bounding_box, grown, opened, shrunk
 from conversion.volume import Volume
 
 SKIN_HU = -400.0
@@ -39,37 +39,35 @@ def _outline(volume: Volume, threshold: float) -> NDArray[np.bool_]:
     dense = volume.voxels[:, rows // 2 :: rows, columns // 2 :: columns] > threshold
     # Opening removes the couch's thin shells. It would also break the thin skin over a sinus or bowel loop,
     # so holes are sought with what it took from beside the body put back.
-    solid = _large_parts(_opened(dense))
-    coarse = solid | _opened(_filled(dense & grown(solid, 1)))
+    solid = _large_parts(opened(dense))
+    body = np.zeros(volume.grid.shape, bool)
+    if not solid.any():
+        return body
+    coarse = solid | opened(_filled(dense & grown(solid, 1)))
+    # 2 well inside, and 1 at the edge, where the threshold decides.
+    zones = shrunk(coarse, 1).view(np.uint8) + grown(coarse, 1)
     # One more coarse voxel reaches the fine voxels beyond the last one sampled.
-    core, reach = (
-        np.pad(mask, ((0, 0), (0, 1), (0, 1)), mode="edge") for mask in (shrunk(coarse, 1), grown(coarse, 1))
-    )
-    body = np.empty(volume.grid.shape, bool)
+    zones = np.pad(zones, ((0, 0), (0, 1), (0, 1)), mode="edge")
     _, height, width = body.shape
     for index, plane in enumerate(volume.voxels):
-        inner, outer = (
-            mask[index].repeat(columns, axis=1).repeat(rows, axis=0)[:height, :width]
-            for mask in (core, reach)
-        )
-        body[index] = inner | (outer & (plane > threshold))
+        zone = zones[index].repeat(columns, axis=1).repeat(rows, axis=0)[:height, :width]
+        body[index] = zone + (plane > threshold) > 1
     return body
 
 
-def _opened(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return grown(shrunk(mask, 1), 1)
-
-
 def _large_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    labels, _ = ndimage.label(mask)
-    sizes = np.bincount(labels[mask], minlength=1)
-    return np.asarray((sizes > _SMALLEST_PART * sizes.max())[labels])
+    labels = ndimage.label(mask)[0][mask]
+    sizes, large = np.bincount(labels, minlength=1), mask.copy()
+    large[mask] = (sizes > _SMALLEST_PART * sizes.max())[labels]
+    return large
 
 
 def _filled(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The mask with what it encloses in each slice."""
     within_slice = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
-    labels, count = ndimage.label(~mask, within_slice)
+    filled, box = mask.copy(), bounding_box(mask)
+    labels, count = ndimage.label(~mask[box], within_slice)
     enclosed = np.ones(count + 1, bool)
     enclosed[labels[:, (0, -1)]] = enclosed[labels[:, :, (0, -1)]] = False
-    return np.asarray(mask | enclosed[labels])
+    filled[box] |= enclosed[labels]
+    return filled

@@ -50,13 +50,20 @@ class Grid:
 
     def points_mm(self, indices: ArrayLike) -> NDArray[np.float64]:
         """Patient coordinates of (..., 3) continuous (column, row, slice) indices."""
-        matrix = self.patient_from_index
-        return np.asarray(np.asarray(indices) @ matrix[:3, :3].T + matrix[:3, 3])
+        return transformed(self.patient_from_index, indices)
 
     def indices(self, points_mm: ArrayLike) -> NDArray[np.float64]:
         """Continuous (column, row, slice) indices of (..., 3) patient coordinates."""
-        matrix = np.linalg.inv(self.patient_from_index)
-        return np.asarray(np.asarray(points_mm) @ matrix[:3, :3].T + matrix[:3, 3])
+        return transformed(np.linalg.inv(self.patient_from_index), points_mm)
+
+    def box_around(self, points_mm: ArrayLike) -> Box:
+        """The voxels that interpolation needs anywhere among (..., 3) points. It is never empty."""
+        indices = self.indices(points_mm).reshape(-1, 3)[:, ::-1]
+        ends = np.clip(
+            [np.floor(indices.min(axis=0)), np.ceil(indices.max(axis=0))], 0, np.subtract(self.shape, 1)
+        )
+        slices, rows, columns = (slice(int(first), int(last) + 1) for first, last in ends.T)
+        return slices, rows, columns
 
     def cut(self, box: Box) -> Self:
         """The grid of the voxels that `box` picks."""
@@ -88,6 +95,11 @@ class Grid:
         return self.shape == other.shape and np.allclose(
             self.corners_mm, other.corners_mm, rtol=0, atol=tolerance_mm
         )
+
+
+def transformed(matrix: NDArray[np.floating], points: ArrayLike) -> NDArray[np.float64]:
+    """(..., 3) points under a 4 x 4 matrix."""
+    return np.asarray(np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3])
 
 
 def as_vector(values: ArrayLike) -> Vector:

@@ -1,6 +1,13 @@
 """The names that every stage shares."""
 
 from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+AIR_HU, DENSEST_HU = -1000, 3071
 
 
 class Role(StrEnum):
@@ -52,6 +59,10 @@ class Quantity(StrEnum):
     @property
     def intercept(self) -> float:
         return 1.0 if self in (Quantity.DENSITY, Quantity.SPR) else 0.0
+
+    def physical(self, stored: "NDArray[Any]") -> "NDArray[np.float32]":
+        values: NDArray[np.float32] = stored.astype("float32") * self.slope + self.intercept
+        return values
 
     @property
     def unit(self) -> str:

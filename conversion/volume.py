@@ -27,11 +27,7 @@ class Volume:
         return cls(sitk.GetArrayFromImage(image), grid)
 
     def to_sitk(self) -> sitk.Image:
-        image = sitk.GetImageFromArray(self.voxels)
-        image.SetSpacing(self.grid.spacing_mm)
-        image.SetOrigin(self.grid.origin_mm)
-        image.SetDirection(self.grid.direction)
-        return image
+        return sitk_image(self.voxels, self.grid)
 
     def cut(self, box: Box) -> "Volume":
         """A view of the voxels that `box` picks."""
@@ -41,13 +37,19 @@ class Volume:
         """A view of some whole slices."""
         return Volume(self.voxels[slices], self.grid.slab(slices))
 
-    def resampled(self, grid: Grid, *, outside: float, transform: sitk.Transform | None = None) -> "Volume":
-        """Linear float32 samples on `grid`. `transform` takes that grid's points to this volume's."""
+    def resampled(
+        self, grid: Grid, *, outside: float, transform: sitk.Transform | None = None, nearest: bool = False
+    ) -> "Volume":
+        """Float32 samples on `grid`, linear or `nearest`. `transform` takes its points to this volume's."""
+        if transform is None and grid == self.grid:
+            return Volume(self.voxels.astype(np.float32), grid)
+        # ITK works on a copy, so a slab must not cost the whole volume.
+        source = self.cut(self.grid.box_around(grid.corners_mm)) if transform is None else self
         image = sitk.Resample(
-            self.to_sitk(),
+            source.to_sitk(),
             size=grid.shape[::-1],
             transform=sitk.Transform() if transform is None else transform,
-            interpolator=sitk.sitkLinear,
+            interpolator=sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
             outputOrigin=grid.origin_mm,
             outputSpacing=grid.spacing_mm,
             outputDirection=grid.direction,
@@ -74,3 +76,12 @@ class Volume:
         return Volume(
             means, replace(grid, shape=(slices, rows, columns), spacing_mm=spacing, origin_mm=origin)
         )
+
+
+def sitk_image(values: NDArray[Any], grid: Grid) -> sitk.Image:
+    """A copy of the grid's values. A fourth axis holds the components of vectors."""
+    image = sitk.GetImageFromArray(values, isVector=values.ndim == 4)
+    image.SetSpacing(grid.spacing_mm)
+    image.SetOrigin(grid.origin_mm)
+    image.SetDirection(grid.direction)
+    return image

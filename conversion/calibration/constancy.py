@@ -40,7 +40,7 @@ class Constancy(BaseModel, frozen=True):
     def software_changed(self) -> bool:
         return self.scanner_software != self.calibrated_software
 
-    def problems(self, limit_percent: float = DRIFT_LIMIT_PERCENT) -> list[str]:
+    def problems(self, limit_percent: float) -> list[str]:
         """One sentence for each reason to raise an alert."""
         problems = []
         if abs(self.worst_drift_percent) > limit_percent:

@@ -10,24 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from conversion.calibration.documents import (
-    REFERENCE_CURVE,
-    CurvePoint,
-    CurveReading,
-    HuCurve,
-    named_by_content,
-)
+from conversion.calibration.documents import CurvePoint, CurveReading, HuCurve, named_by_content
 from conversion.errors import InputError
 from conversion.physics.material import AIR, WATER, Material
 from conversion.physics.stoichiometric import StoichiometricModel
 from conversion.physics.tissues import BONES, FATTY_TISSUES, LUNG, SOFT_TISSUES
+from conversion.terms import AIR_HU, DENSEST_HU
 
 LEAST_INSERTS = 5
-_AIR_HU = -1000.0
-_LAST_HU = 3071.0
 _JOIN_HU = 30.0
 _WORST_FIT_HU = 60.0
-_REFERENCE_PATH_MM = 280.0
 
 
 class Sample(NamedTuple):
@@ -52,11 +44,11 @@ def fit_curve(samples: Sequence[Sample], *, source: str, stem: str) -> HuCurve:
             f"In {source}, {worst.material.name!r} reads {worst.hu:.0f} HU where the fit gives "
             f"{k.ct_number(worst.material):.0f} HU. Check the CT numbers, densities and compositions."
         )
-    curve = HuCurve(name="unnamed", source=source, points=_points(k.ct_number), k=k)
+    curve = HuCurve(name="unnamed", source=source, points=curve_points(k.ct_number), k=k)
     readings = []
     for index, sample in enumerate(samples):
         others_k = _fit_k([*samples[:index], *samples[index + 1 :]])
-        others_curve = HuCurve(name="unnamed", source=source, points=_points(others_k.ct_number))
+        others_curve = HuCurve(name="unnamed", source=source, points=curve_points(others_k.ct_number))
         readings.append(
             CurveReading(
                 **sample._asdict(),
@@ -68,22 +60,13 @@ def fit_curve(samples: Sequence[Sample], *, source: str, stem: str) -> HuCurve:
     return named_by_content(curve.model_copy(update={"readings": tuple(readings)}), stem)
 
 
-def compute_reference_curve() -> HuCurve:
-    """The curve that is shipped as `reference-120kvp.json`."""
-    from conversion.physics.spectra import BEAM_120_KVP
-
-    return HuCurve(
-        name=REFERENCE_CURVE,
-        source=f"computed for 120 kVp behind {_REFERENCE_PATH_MM:.0f} mm of water, not measured on a scanner",
-        points=_points(lambda material: float(BEAM_120_KVP.ct_number(material, _REFERENCE_PATH_MM))),
-    )
-
-
 def _fit_k(samples: Sequence[Sample]) -> StoichiometricModel:
     return StoichiometricModel.fit([sample.material for sample in samples], [sample.hu for sample in samples])
 
 
-def _points(ct_number: Callable[[Material], float]) -> tuple[CurvePoint, ...]:
+def curve_points(ct_number: Callable[[Material], float]) -> tuple[CurvePoint, ...]:
+    """The curve of a scanner that gives materials these CT numbers."""
+
     def table(materials: Sequence[Material]) -> NDArray[np.float64]:
         return np.array([(ct_number(each), each.spr, each.density_g_cm3) for each in materials])
 
@@ -97,12 +80,12 @@ def _points(ct_number: Callable[[Material], float]) -> tuple[CurvePoint, ...]:
     # under water's SPR, since a planning system needs a curve that never falls.
     last_fat_hu = float(np.polyval(np.polyfit(fat[:, 1], fat[:, 0], 1), 0.997))
     rows = [
-        (_AIR_HU, AIR.spr, AIR.density_g_cm3),
+        (AIR_HU, AIR.spr, AIR.density_g_cm3),
         *line(watery, fat[:, 0].min() - 3 * _JOIN_HU),
         *line(fat, fat[:, 0].min() - _JOIN_HU, min(last_fat_hu, -_JOIN_HU / 2)),
         (0.0, WATER.spr, WATER.density_g_cm3),
         *line(soft, _JOIN_HU, np.quantile(soft[:, 0], 0.97)),
-        *line(bone, soft[:, 0].max() + 3 * _JOIN_HU, _LAST_HU),
+        *line(bone, soft[:, 0].max() + 3 * _JOIN_HU, DENSEST_HU),
     ]
     return tuple(
         CurvePoint(hu=round(hu), spr=round(spr, 4), density_g_cm3=round(density, 4))

@@ -10,7 +10,9 @@ import numpy as np
 from conversion.calibration.documents import Insert, Reading
 from conversion.calibration.locate import Placement, locate_inserts
 from conversion.calibration.spectral import SpectralModel, require_one_grid
-from conversion.dicom.folders import stacks_by_role
+from conversion.calibration.tables import find_table, read_inserts
+from conversion.dicom.folders import find_stacks, stacks_by_role
+from conversion.dicom.patterns import RolePatterns
 from conversion.dicom.pixels import load_volume
 from conversion.dicom.series import SeriesInfo
 from conversion.dicom.stack import Stack
@@ -59,6 +61,12 @@ class PhantomScan:
         except InputError as error:
             raise InputError(f"{folder}: {error}") from error
         return cls.locate(str(folder), load_volume(low), load_volume(high), low.info, high.info, inserts)
+
+    @classmethod
+    def from_folder(cls, folder: Path, patterns: RolePatterns) -> Self:
+        """From a folder that holds the pair and its table of inserts."""
+        inserts = read_inserts(find_table(folder))
+        return cls.load(folder, find_stacks([folder], patterns), inserts)
 
     @property
     def diameter_mm(self) -> float:

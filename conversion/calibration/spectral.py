@@ -13,8 +13,8 @@ from pydantic import BaseModel, model_validator
 
 from conversion.errors import InputError
 from conversion.physics.hardening import mean_path_mm
-from conversion.physics.material import WATER
-from conversion.physics.stoichiometric import PHOTOELECTRIC_EXPONENT
+from conversion.physics.material import PHOTOELECTRIC_EXPONENT, WATER
+from conversion.terms import AIR_HU
 from conversion.volume import Volume
 
 MONOENERGETIC_KEV = 80.0
@@ -124,7 +124,7 @@ def _relative(hu: NDArray[np.generic], water_hu: float) -> NDArray[np.float32]:
 
 def _block_means(hu: NDArray[np.generic]) -> NDArray[np.float32]:
     margins = [(0, 0), *((0, -count % _BLOCK_PIXELS) for count in hu.shape[1:])]
-    padded = np.pad(hu.astype(np.float32), margins, constant_values=-1000)
+    padded = np.pad(hu.astype(np.float32), margins, constant_values=AIR_HU)
     slices, _, columns = padded.shape
     rows = padded.reshape(slices, -1, _BLOCK_PIXELS, columns).sum(axis=2)
     # NumPy is slow to sum along a short last axis.

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
 
+import numpy as np
+
 from conversion.calibration.documents import Calibration, DualEnergyCalibration, HuCurve
 from conversion.physics.material import AIR
 from conversion.physics.stoichiometric import StoichiometricModel
@@ -39,13 +41,9 @@ def export_table(calibration: Calibration) -> str:
     if isinstance(calibration, HuCurve):
         rows = [(point.hu, point.density_g_cm3, point.spr) for point in calibration.points]
     else:
-        values = (stored * Quantity.DENSITY.slope + Quantity.DENSITY.intercept for stored in _MAP_POINTS)
         # Planning systems refuse a density of nothing.
-        least = round(AIR.density_g_cm3, 3)
-        rows = [
-            (stored, max(value, least), max(value, least))
-            for stored, value in zip(_MAP_POINTS, values, strict=True)
-        ]
+        values = Quantity.DENSITY.physical(np.array(_MAP_POINTS)).clip(round(AIR.density_g_cm3, 3)).tolist()
+        rows = list(zip(_MAP_POINTS, values, values, strict=True))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(("hu", "density_g_cm3", "spr"))

@@ -28,7 +28,11 @@ class Check(BaseModel, frozen=True):
     def _measured(
         cls, name: str, passed: bool, value: float, limit: float, unit: str, finding: str, advice: str
     ) -> Self:
-        reason = f"{finding}." if passed else f"{finding} (limit {f'{limit:g} {unit}'.strip()}). {advice}."
+        reason = f"{finding}." if passed else f"{finding} (limit {limit_text(limit, unit)}). {advice}."
         return cls(
             name=name, passed=bool(passed), reason=reason, value=round(value, 3), limit=limit, unit=unit
         )
+
+
+def limit_text(limit: float, unit: str) -> str:
+    return f"{limit:g} {unit}".strip()

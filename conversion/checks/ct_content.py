@@ -11,6 +11,7 @@ from conversion.checks.check import Check
 from conversion.checks.limits import CheckLimits
 from conversion.dicom.stack import Stack
 from conversion.grid import Grid
+from conversion.masks import shrunk
 from conversion.volume import Volume
 
 _DENSER_THAN_LUNG_HU = -200
@@ -48,7 +49,7 @@ def check_iodine(maps: SpectralMaps, body: NDArray[np.bool_], grid: Grid, limits
     surplus = monoenergetic - electron_density - _FAT[1] - slope * (electron_density - _FAT[0])
     # Bone mixed with air looks the same, and so do the streaks beside metal.
     clean = (maps.monoenergetic > 1 + _DENSER_THAN_LUNG_HU / 1000) & body
-    soft = ndimage.minimum_filter(clean, 3) & (electron_density < _DENSEST_ENHANCED_TISSUE)
+    soft = shrunk(clean, 1, across_slices=True) & (electron_density < _DENSEST_ENHANCED_TISSUE)
     iodine_ml = np.count_nonzero(soft & (surplus > _IODINE_EXCESS)) * grid.voxel_ml
     return Check.at_most(
         "iodine",
@@ -63,7 +64,7 @@ def check_iodine(maps: SpectralMaps, body: NDArray[np.bool_], grid: Grid, limits
 def check_energy_order(low: Volume, high: Volume, body: NDArray[np.bool_], limits: CheckLimits) -> Check:
     """At the lower energy, bone is brighter and fat is darker."""
     mean_hu = (low.voxels + high.voxels) / 2
-    tissue = ndimage.minimum_filter(body & (mean_hu > _DENSER_THAN_LUNG_HU), (1, 3, 3))
+    tissue = shrunk(body & (mean_hu > _DENSER_THAN_LUNG_HU), 1)
     contrast_hu = 0.0
     if np.count_nonzero(tissue) > 1:
         covariance = np.cov(mean_hu[tissue], (low.voxels - high.voxels)[tissue])

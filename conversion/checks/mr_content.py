@@ -2,11 +2,10 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from conversion.checks.check import Check
 from conversion.checks.limits import CheckLimits
-from conversion.masks import shrunk
+from conversion.masks import opened, shrunk
 from conversion.volume import Volume
 
 _GAS_HU = -850
@@ -29,9 +28,9 @@ def check_fat_water(
     """A swap shows fat as water and lean tissue as fat, and CT tells the two apart."""
     fat_on_ct, lean_on_ct = ((ct.voxels > low) & (ct.voxels < high) for low, high in (_FAT_HU, _LEAN_HU))
     # Marrow is fatty and as dense as muscle, but has bone around it.
-    lean_on_ct &= ndimage.maximum_filter(ct.voxels, 3) < 2 * _LEAN_HU[1]
+    lean_on_ct &= shrunk(ct.voxels < 2 * _LEAN_HU[1], 1, across_slices=True)
     swapped = body & ((fat_on_ct & (water > 2 * fat)) | (lean_on_ct & (fat > 2 * water)))
-    return _swap_check(np.count_nonzero(_cores(swapped)) * ct.grid.voxel_ml, limits)
+    return _swap_check(_core_ml(swapped, ct), limits)
 
 
 def check_fat_water_alone(water: Volume, fat: Volume, body: NDArray[np.bool_], limits: CheckLimits) -> Check:
@@ -74,7 +73,7 @@ def check_gas_on_sct(
 
 
 def _gas_check(differing: NDArray[np.bool_], ct: Volume, limits: CheckLimits) -> Check:
-    gas_ml = np.count_nonzero(_cores(differing)) * ct.grid.voxel_ml
+    gas_ml = _core_ml(differing, ct)
     return Check.at_most(
         "gas",
         gas_ml,
@@ -85,6 +84,6 @@ def _gas_check(differing: NDArray[np.bool_], ct: Volume, limits: CheckLimits) ->
     )
 
 
-def _cores(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The mask without the thin rims that partial volume and a small misregistration leave."""
-    return np.asarray(ndimage.maximum_filter(ndimage.minimum_filter(mask, 3), 3))
+def _core_ml(mask: NDArray[np.bool_], ct: Volume) -> float:
+    """Without the thin rims that partial volume and a small misregistration leave."""
+    return int(np.count_nonzero(opened(mask, across_slices=True))) * ct.grid.voxel_ml

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from conversion.checks.check import Check
 from conversion.checks.limits import CheckLimits
+from conversion.masks import shrunk
 from conversion.physics.empirical import LEAST_ELECTRON_DENSITY, empirical_density
 from conversion.volume import Volume
 
@@ -20,7 +21,7 @@ def check_against_empirical(
     limits: CheckLimits,
 ) -> Check:
     """Both are smoothed first, so that the empirical model's noise is not taken for a difference."""
-    valid = ndimage.minimum_filter(body & (electron_density >= LEAST_ELECTRON_DENSITY), (1, 3, 3))
+    valid = shrunk(body & (electron_density >= LEAST_ELECTRON_DENSITY), 1)
     ours, theirs = (
         ndimage.uniform_filter(values, (1, 3, 3))[valid]
         for values in (density_g_cm3, empirical_density(electron_density))

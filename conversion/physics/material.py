@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field, field_validator
 from conversion.physics.elements import ATOMIC_NUMBERS, ELECTRONS_MOL_G, ELEMENTS, EXCITATIONS_EV
 from conversion.physics.stopping import stopping_number
 
+PHOTOELECTRIC_EXPONENT = 3.62
+
 
 class Material(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """`composition` holds each element's share of the mass, on any scale: percent will do."""
@@ -62,7 +64,7 @@ class Material(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @property
     def is_bone(self) -> bool:
         """Whether X-rays see as much mineral in it as in spongiosa."""
-        return self.effective_z(3.62) > 9
+        return self.effective_z(PHOTOELECTRIC_EXPONENT) > 9
 
     def excitation_ev(self, elements_ev: NDArray[np.float64] = EXCITATIONS_EV) -> float:
         """The mean excitation energy I, by Bragg's additivity rule."""
@@ -72,11 +74,6 @@ class Material(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def spr(self) -> float:
         """Stopping power relative to water at 150 MeV, with ICRU 37 I-values for both."""
         return float(self.density_g_cm3 * self.mass_fractions @ SPR_PER_G_CM3)
-
-    def density_from_spr(self, spr: float, *, excitation_ev: float, water_ev: float) -> float:
-        """The g/cm3 at which this composition has a measured stopping power (Eq. 7)."""
-        per_electron = stopping_number(excitation_ev) / stopping_number(water_ev)
-        return spr * self.density_g_cm3 / (self.electron_density * per_electron)
 
 
 def partial_densities(materials: Sequence[Material]) -> NDArray[np.float64]:

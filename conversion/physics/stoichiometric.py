@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
 from conversion.physics.elements import ATOMIC_NUMBERS
-from conversion.physics.material import ELECTRON_DENSITY_PER_G_CM3, WATER, Material
+from conversion.physics.material import ELECTRON_DENSITY_PER_G_CM3, PHOTOELECTRIC_EXPONENT, WATER, Material
 
-PHOTOELECTRIC_EXPONENT = 3.62
 COHERENT_EXPONENT = 1.86
 
 
@@ -36,9 +35,8 @@ class StoichiometricModel(BaseModel, frozen=True, extra="forbid"):
         # With water's cross-section scaled to 1, Eq. 4 is linear in the first two k.
         water = np.array(_terms(WATER))
         electron_densities = np.array([material.electron_density for material in materials])
-        design = (np.array([_terms(material) for material in materials]) - water) * electron_densities[
-            :, None
-        ]
+        terms = np.array([_terms(material) for material in materials])
+        design = (terms - water) * electron_densities[:, None]
         k, _ = nnls(design, 1 + np.asarray(ct_numbers) / 1000 - electron_densities)
         # Digits beyond these vary between machines, and would give equal fits unequal documents.
         photoelectric, coherent, incoherent = (float(f"{each:.5g}") for each in (*k, 1 - k @ water))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from conversion.grid import Grid
+from conversion.grid import Grid, transformed
 from conversion.registration.deformable import covering_lattice
 from conversion.registration.transform import Displacement, Registration, inverse, voxel_centres_mm
 
@@ -38,7 +38,7 @@ def inverted(registration: Registration, grid: Grid) -> Registration:
     if registration.displacement is None:
         return replace(registration, rigid=rigid)
     lattice = covering_lattice(grid)
-    targets_mm = Registration(rigid).moving_points_mm(voxel_centres_mm(lattice))
+    targets_mm = transformed(rigid, voxel_centres_mm(lattice))
     back_mm = -registration.displacement.at(targets_mm)
     for _ in range(_INVERSION_STEPS):
         # Full steps would swing for ever where tissue is stretched to twice its length.

@@ -6,7 +6,6 @@ step gathers the probes' pull and stiffness at the nodes of a lattice, and solve
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -67,9 +66,8 @@ class DeformableSolver:
         low = (np.floor(indices.min(axis=0)).astype(int) - _MARGIN_NODES).clip(0)
         high = np.minimum(np.ceil(indices.max(axis=0)).astype(int) + _MARGIN_NODES, last)
         self._padding = np.stack([low, last - high], axis=1)[::-1].tolist()
-        columns, rows, slices = (high - low + 1).tolist()
-        origin_mm = as_vector(self._whole.points_mm(low))
-        self._box = replace(self._whole, shape=(slices, rows, columns), origin_mm=origin_mm)
+        columns, rows, slices = map(slice, low, high + 1)
+        self._box = self._whole.cut((slices, rows, columns))
         self._waves, frequencies = zip(*map(_cosines, self._box.shape), strict=True)
         squared = frequencies[0][:, None, None] ** 2 + frequencies[1][:, None] ** 2 + frequencies[2] ** 2
         self._unfolding = torch.exp(-squared * _UNFOLDING_MM**2 / 2)

@@ -1,7 +1,7 @@
 """An image at the two resolutions that registration works on."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,8 @@ from torch import Tensor
 
 from conversion.body import ct_body, mr_body
 from conversion.errors import InputError
-from conversion.grid import Grid, as_vector
+from conversion.grid import Grid
+from conversion.masks import bounding_box
 from conversion.registration.filters import blurred
 from conversion.volume import Volume
 
@@ -43,11 +44,13 @@ class Level:
     def sample(self, points_mm: Tensor) -> tuple[Tensor, Tensor]:
         """Linear samples at (n, 3) points, and which of them lie within the image."""
         places = moved(self._unit_from_patient, points_mm)
-        values = F.grid_sample(
-            self.voxels[None, None], places[None, None, None], padding_mode="border", align_corners=False
-        )
+        # Torch gives each member of a batch one thread, so the points are dealt among as many.
+        threads = torch.get_num_threads()
+        batch = F.pad(places.T, (0, -len(places) % threads)).T.unflatten(0, (threads, 1, 1, -1))
+        images = self.voxels.expand(threads, 1, -1, -1, -1)
+        values = F.grid_sample(images, batch, padding_mode="border", align_corners=False)
         x, y, z = places.abs_().T
-        return values.view(-1), torch.maximum(torch.maximum(x, y), z) < 1
+        return values.view(-1)[: len(places)], torch.maximum(torch.maximum(x, y), z) < 1
 
     @cached_property
     def _unit_from_patient(self) -> NDArray[np.float64]:
@@ -96,19 +99,17 @@ class Pyramid:
     @cached_property
     def body_corners_mm(self) -> NDArray[np.float64]:
         """Two opposite corners of the box around the body, with a margin."""
-        mask = self.body.voxels.numpy()
-        spans = [np.flatnonzero(mask.any(axis=others)) for others in ((0, 1), (0, 2), (1, 2))]
-        ends = [(span[0] - 2, span[-1] + 2) if span.size else (0, 0) for span in spans]
+        ends = [(span.start - 2, span.stop + 1) for span in bounding_box(self.body.voxels.numpy() > 0)[::-1]]
         return self.body.grid.points_mm(np.transpose(ends))
 
     @cached_property
     def probed_levels(self) -> dict[float, Level]:
         """The levels as the fixed image. Interpolation blurs the moving one, and this blur matches it."""
         fine = self.levels[FINE_MM]
-        box = fine.grid.indices(self.body_corners_mm).round().clip(0).astype(int)
-        voxels = fine.voxels.numpy()[tuple(slice(low, high + 1) for low, high in box.T[::-1])]
-        grid = replace(fine.grid, shape=voxels.shape, origin_mm=as_vector(fine.grid.points_mm(box[0])))
-        return self.levels | {FINE_MM: _smoothed(Volume(voxels, grid), 1.0)}
+        low, high = fine.grid.indices(self.body_corners_mm).round().clip(0).astype(int)
+        columns, rows, slices = map(slice, low, high + 1)
+        body = Volume(fine.voxels.numpy(), fine.grid).cut((slices, rows, columns))
+        return self.levels | {FINE_MM: _smoothed(body, 1.0)}
 
     def shades(self, values: Tensor) -> Tensor:
         """Voxel values on a scale from 0 to 1 that spreads the tissues evenly."""

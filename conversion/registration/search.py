@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.fft import next_fast_len
 from torch import Tensor
 
-from conversion.grid import Grid
+from conversion.grid import Grid, transformed
 from conversion.registration.agreement import edge_normals
 from conversion.registration.filters import blurred
 from conversion.registration.pyramid import MIDDLE_MM, Pyramid
@@ -38,8 +38,7 @@ class _Edges:
 
     def on(self, grid: Grid, pose: Matrix) -> Tensor:
         """The tensors and their squared size on a grid whose points `pose` takes to this image's."""
-        points_mm = voxel_centres_mm(grid)
-        indices = self.grid.indices(points_mm @ pose[:3, :3].T + pose[:3, 3])
+        indices = self.grid.indices(transformed(pose, voxel_centres_mm(grid)))
         places = torch.from_numpy((2 * indices + 1) / self.grid.shape[::-1] - 1).float()
         sampled = F.grid_sample(self.tensors[None], places[None], align_corners=False)[0]
         basis = np.zeros((6, 3, 3))

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 from scipy import ndimage
 
-from conversion.grid import Grid
+from conversion.grid import Grid, transformed
 from conversion.registration.quality import Quality
+from conversion.volume import sitk_image
 
 Matrix = NDArray[np.float64]
 """4 x 4, acting on (x, y, z, 1)."""
@@ -87,17 +88,13 @@ class Registration:
         points = np.asarray(fixed_points_mm, dtype=float)
         if self.displacement is not None:
             points = points + self.displacement.at(points)
-        return np.asarray(points @ self.rigid[:3, :3].T + self.rigid[:3, 3])
+        return transformed(self.rigid, points)
 
     def to_sitk(self) -> sitk.Transform:
         rigid = sitk.AffineTransform(self.rigid[:3, :3].ravel().tolist(), self.rigid[:3, 3].tolist())
         if self.displacement is None:
             return rigid
-        grid = self.displacement.grid
-        vectors = sitk.GetImageFromArray(self.displacement.vectors_mm.astype(float), isVector=True)
-        vectors.SetSpacing(grid.spacing_mm)
-        vectors.SetOrigin(grid.origin_mm)
-        vectors.SetDirection(grid.direction)
+        vectors = sitk_image(self.displacement.vectors_mm.astype(float), self.displacement.grid)
         # ITK applies the last transform first.
         return sitk.CompositeTransform([rigid, sitk.DisplacementFieldTransform(vectors)])
 

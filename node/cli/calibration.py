@@ -51,7 +51,8 @@ def calibrate(
             f"{name!r} cannot name a calibration. Use up to 48 letters, digits, dots and hyphens."
         )
     site = Home(home)
-    calibration = _fit(sources, size, site)
+    is_workbook = any(source.suffix.lower() == ".xlsx" for source in sources)
+    calibration = _fit_workbook(sources, size) if is_workbook else _fit_scans(sources, site)
     if name is not None:
         calibration = calibration.model_copy(update={"name": name})
     store_calibration(site, calibration)
@@ -75,29 +76,24 @@ def print_calibration(calibration: "Calibration") -> None:
         typer.echo(f"{fact}: {value}")
 
 
-def _fit(sources: list[Path], size: Size, site: "Home") -> "Calibration":
-    from conversion.calibration.tables import find_table, read_inserts, read_workbook
+def _fit_workbook(workbooks: list[Path], size: Size) -> "Calibration":
+    from conversion.calibration.curve import fit_curve
+    from conversion.calibration.tables import read_workbook
 
-    if any(source.suffix.lower() == ".xlsx" for source in sources):
-        from conversion.calibration.curve import fit_curve
+    if len(workbooks) > 1:
+        raise InputError(f"A workbook is among {len(workbooks)} sources. Calibrate each workbook by itself.")
+    (workbook,) = workbooks
+    samples = read_workbook(workbook, size.value)
+    return fit_curve(samples, source=f"{workbook.name}, {size} phantom", stem=f"{workbook.stem} {size}")
 
-        if len(sources) > 1:
-            raise InputError(
-                f"A workbook is among {len(sources)} sources. Calibrate each workbook by itself."
-            )
-        workbook = sources[0]
-        samples = read_workbook(workbook, size.value)
-        return fit_curve(samples, source=f"{workbook.name}, {size} phantom", stem=f"{workbook.stem} {size}")
 
-    tables = {folder.resolve(): read_inserts(find_table(folder)) for folder in sources}
-
+def _fit_scans(sources: list[Path], site: "Home") -> "Calibration":
     from conversion.calibration.dual_energy import fit_dual_energy
     from conversion.calibration.phantom import PhantomScan
-    from conversion.dicom.folders import find_stacks
 
-    scans: list[PhantomScan] = []
+    folders, scans = dict.fromkeys(source.resolve() for source in sources), []
     with progress_bar() as progress:
-        for folder, inserts in tables.items():
-            progress("finding the inserts", len(scans) / len(tables))
-            scans.append(PhantomScan.load(folder, find_stacks([folder], site.patterns), inserts))
+        for done, folder in enumerate(folders):
+            progress("finding the inserts", done / len(folders))
+            scans.append(PhantomScan.from_folder(folder, site.patterns))
         return fit_dual_energy(scans)

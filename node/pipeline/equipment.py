@@ -35,7 +35,6 @@ def equipped_job(
     if curve is None and model.card.hu_curve:
         curve = find_curve(home, model.card.hu_curve)
     return Job(
-        product=model.card.product,
         stacks=stacks,
         model=model,
         calibration=calibration,

@@ -7,7 +7,7 @@ from conversion.calibration.documents import DualEnergyCalibration, HuCurve
 from conversion.checks.limits import CheckLimits
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError
-from conversion.terms import Product, Role
+from conversion.terms import Role
 from models.bundle import Bundle
 
 
@@ -19,7 +19,6 @@ class Job:
     `notes` go into every output, and `matching` tells the report's reader why these series were taken.
     """
 
-    product: Product
     stacks: Mapping[Role, Stack]
     model: Bundle
     calibration: DualEnergyCalibration | None = None

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conversion.grid import Vector, as_vector
+from conversion.masks import bounding_box
 from conversion.protons.beam import Beam
 from conversion.protons.comparison import compare_ranges
 from conversion.protons.medium import Medium
@@ -31,11 +32,8 @@ def compare_with_reference(
     # The reference fills what the MR did not scan.
     filled = np.where(ours.covered, sct.spr(ours.voxels[0]), reference.spr(theirs.voxels))
     reference = replace(reference, volume=theirs)
-    shared = np.argwhere(ours.covered & reference.body.voxels.view(bool))
-    middle = (
-        theirs.grid.points_mm((shared.min(axis=0) + shared.max(axis=0))[::-1] / 2) if shared.size else None
-    )
-    beam = Beam(isocentre_mm=None if middle is None else as_vector(middle))
+    shared = theirs.grid.cut(bounding_box(ours.covered & reference.body.voxels.view(bool)))
+    beam = Beam(isocentre_mm=as_vector(shared.centre_mm) if all(shared.shape) else None)
     comparison = compare_ranges(Medium.from_spr(Volume(filled, theirs.grid)), reference, beam)
     ranges = comparison.reference
     covered = ranges.rays.sample(Volume(ours.covered.view(np.uint8), theirs.grid), outside=0)

@@ -25,18 +25,18 @@ def run_pipeline(job: Job, progress: Progress = no_progress) -> Result:
         progress("loading", len(volumes) / len(job.stacks))
         job.stacks[role].require_usable()
         volumes[role] = load_volume(job.stacks[role])
-    make = make_density if job.product is Product.DENSITY else make_sct
+    card = job.model.card
+    make = make_density if card.product is Product.DENSITY else make_sct
     findings = make(job, volumes, progress)
 
     progress("reporting", 0)
-    card = job.model.card
     resampled = [
         f"{stack.label} is {stack.resampling.reason}, and was resampled."
         for stack in job.stacks.values()
         if stack.resampling
     ]
     summary = ResultSummary(
-        product=job.product,
+        product=card.product,
         made_at=datetime.now(UTC),
         checks=tuple(findings.checks),
         provenance=Provenance(

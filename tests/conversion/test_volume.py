@@ -1,9 +1,11 @@
 import numpy as np
+import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from conversion.grid import Grid
+from conversion.grid import Grid, as_vector
+from conversion.registration.transform import voxel_centres_mm
 from conversion.volume import Volume
 
 GRIDS = st.builds(
@@ -19,8 +21,7 @@ GRIDS = st.builds(
 
 def ramp(grid):
     """A volume whose values tell where each voxel lies."""
-    indices = np.moveaxis(np.indices(grid.shape)[::-1], 0, -1)
-    return Volume(grid.points_mm(indices) @ (1, 2, 3), grid)
+    return Volume(voxel_centres_mm(grid) @ (1, 2, 3), grid)
 
 
 @given(GRIDS)
@@ -35,6 +36,16 @@ def test_pooling_and_cutting_move_nothing(grid, spacing_mm):
     whole = ramp(grid)
     for part in whole.pooled(spacing_mm), whole.slab(slice(2, 4)), whole.cut(np.s_[1::2, -3:, ::3]):
         assert np.allclose(part.voxels, ramp(part.grid).voxels, atol=0.02)
+
+
+@given(GRIDS, st.floats(-12, 12), st.booleans())
+def test_resampling_from_the_box_that_is_needed_is_resampling_from_the_whole(grid, shift_mm, nearest):
+    part = Grid((3, 4, 5), (0.71, 1.13, 1.37), as_vector(grid.centre_mm + shift_mm + 0.0123))
+    boxed, whole = (
+        ramp(grid).resampled(part, outside=-1, transform=transform, nearest=nearest).voxels
+        for transform in (None, sitk.Transform())
+    )
+    assert np.allclose(boxed, whole)
 
 
 @given(GRIDS)

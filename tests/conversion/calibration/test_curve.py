@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from conversion.calibration.curve import Sample, compute_reference_curve, fit_curve
+from conversion.calibration.curve import Sample, curve_points, fit_curve
 from conversion.calibration.documents import shipped_curves
 from conversion.calibration.tables import read_workbook
 from conversion.errors import InputError
@@ -20,7 +20,8 @@ def samples_at(kvp):
 
 
 def test_the_shipped_curve_is_the_computed_one():
-    assert compute_reference_curve() == REFERENCE
+    assert "120 kVp behind 280 mm of water" in REFERENCE.source
+    assert curve_points(lambda material: float(plain_beam(120).ct_number(material, 280))) == REFERENCE.points
 
 
 def test_water_and_air_are_exact():

@@ -125,13 +125,13 @@ def test_a_repeat_scan_is_constant():
     scan = scan_discs(calibration_scan().inserts, 200, noise_hu=4, seed=2)
     constancy = measure_constancy(disc_calibration(), scan.low, scan.high, INFO, INFO)
     assert 0 < abs(constancy.worst_drift_percent) < 0.7
-    assert constancy.problems() == []
+    assert constancy.problems(1) == []
 
 
 def test_drift_and_new_software_are_both_reported():
     scan, updated = calibration_scan(), with_scanner(software="2")
     drifted = Volume(scan.high.voxels + 6, scan.high.grid)
-    drift, software = measure_constancy(disc_calibration(), scan.low, drifted, updated, updated).problems()
+    drift, software = measure_constancy(disc_calibration(), scan.low, drifted, updated, updated).problems(1)
     assert "drifted +" in drift
     assert "software is '2', and was '1'" in software
 

@@ -10,6 +10,7 @@ from conversion.physics.hardening import mean_path_mm
 from conversion.physics.material import WATER, Material, partial_densities
 from conversion.physics.spectra import TWIN_BEAM_HIGH, TWIN_BEAM_LOW, monoenergetic_response
 from conversion.physics.stoichiometric import StoichiometricModel
+from conversion.physics.stopping import stopping_number
 from conversion.physics.tissues import ADIPOSE, CORTICAL_BONE, REFERENCE_TISSUES
 
 tissues = st.sampled_from(REFERENCE_TISSUES)
@@ -39,11 +40,9 @@ def test_a_mixture_has_the_mean_stopping_power_of_its_parts(first, second, share
 
 
 @given(tissues)
-def test_equation_7_undoes_the_stopping_power(tissue):
-    density = tissue.density_from_spr(
-        tissue.spr, excitation_ev=tissue.excitation_ev(), water_ev=WATER.excitation_ev()
-    )
-    assert density == pytest.approx(tissue.density_g_cm3)
+def test_the_stopping_power_is_equation_7_as_printed(tissue):
+    per_electron = stopping_number(tissue.excitation_ev()) / stopping_number(WATER.excitation_ev())
+    assert tissue.spr == pytest.approx(tissue.electron_density * per_electron)
 
 
 @given(tissues)

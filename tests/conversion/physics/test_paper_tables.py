@@ -48,7 +48,9 @@ def test_table_4_effective_atomic_numbers_reproduce(phantom):
 
 def test_table_4_reference_densities_reproduce(phantom):
     material, printed = phantom
-    density = material.density_from_spr(printed["rsp_measured"], excitation_ev=printed["I_eV"], water_ev=75)
+    # Eq. 7: the density at which this composition has the measured stopping power.
+    spr = material.electron_density * stopping_number(printed["I_eV"]) / stopping_number(75)
+    density = material.density_g_cm3 * printed["rsp_measured"] / spr
     assert density == pytest.approx(printed["density_reference_g_cm3"], abs=0.0005)
 
 
