@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import gaussian_filter1d
 
 from conversion.physics.stopping import ELECTRON_MASS_EV, PROTON_MASS_MEV, stopping_number
@@ -51,7 +50,8 @@ def bragg_curve(energy_mev: float) -> BraggCurve:
     beta_squared = 1 - gamma**-2
     numbers = np.array([stopping_number(WATER_EXCITATION_EV, energy) for energy in energies])
     stopping = _BETHE_MEV_PER_MM * numbers / beta_squared
-    ranges_mm = _DETOUR * (_LOWEST_RANGE_MM + cumulative_trapezoid(1 / stopping, energies, initial=0))
+    steps_mm = np.diff(energies) * (1 / stopping[1:] + 1 / stopping[:-1]) / 2
+    ranges_mm = _DETOUR * np.cumsum([_LOWEST_RANGE_MM, *steps_mm])
     range_mm = float(ranges_mm[-1])
 
     # Bohr's straggling with its relativistic factor, and the beam's own spread of energy.

@@ -1,18 +1,16 @@
 """Range on an image against range on a reference. Every error is the reference minus the image."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
-from scipy.stats import spearmanr
 
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium
-from conversion.protons.ranges import AIR_NUMBER, SpotRanges, spot_ranges
+from conversion.protons.ranges import SpotRanges, spot_ranges
+from conversion.terms import AIR_HU
 
-LARGE_ERROR_MM = 5.0
 Spots = NDArray[np.float64]
 
 
@@ -45,23 +43,6 @@ class RangeComparison:
         return 100 * self.error_mm / _measure_mm(self.reference, self.by_range)
 
 
-class ErrorSummary(BaseModel, frozen=True):
-    """The Spearman correlations are of the error in percent with each `path` array. None is undefined."""
-
-    spots: int
-    mean_mm: float
-    sd_mm: float
-    mean_percent: float
-    sd_percent: float
-    median_absolute_mm: float
-    percent_beyond_5_mm: float
-    mean_random_mm: float | None
-    largest_random_mm: float | None
-    spearman_error: float | None
-    spearman_squared_error: float | None
-    spearman_random_error: float | None
-
-
 def compare_ranges(
     image: Medium, reference: Medium, beam: Beam, *, samples: Iterable[Medium] = ()
 ) -> RangeComparison:
@@ -70,8 +51,8 @@ def compare_ranges(
     beam = replace(beam, isocentre_mm=on_reference.isocentre_mm)
     on_image = spot_ranges(image, beam)
     rays, travelled = on_reference.rays, on_reference.travelled
-    numbers = rays.sample(image.volume, outside=AIR_NUMBER)
-    error = rays.sample(reference.volume, outside=AIR_NUMBER) - numbers
+    numbers = rays.sample(image.volume, outside=AIR_HU)
+    error = rays.sample(reference.volume, outside=AIR_HU) - numbers
     path_steps = (on_reference.profiles(np.ones_like(error)) * travelled).sum(axis=1)
 
     def path_mean(values: NDArray[np.float32]) -> Spots:
@@ -83,7 +64,7 @@ def compare_ranges(
     total, squares = np.zeros((2, *error.shape), np.float32)
     for sample in samples:
         measures_mm.append(_measure_mm(spot_ranges(sample, beam), on_image.stops & on_reference.stops))
-        deviation = rays.sample(sample.volume, outside=AIR_NUMBER) - numbers
+        deviation = rays.sample(sample.volume, outside=AIR_HU) - numbers
         total += deviation
         squares += deviation**2
     random_mm = path_random = np.full(len(path_steps), np.nan)
@@ -93,46 +74,6 @@ def compare_ranges(
     return RangeComparison(
         on_image, on_reference, random_mm, path_mean(error), path_mean(error**2), path_random
     )
-
-
-def summarise(comparisons: Sequence[RangeComparison]) -> dict[str, ErrorSummary]:
-    """Figures over the spots of all patients, under "r80" and "wet", for each that has any spots."""
-
-    def pooled(name: str) -> Spots:
-        return np.concatenate([getattr(comparison, name) for comparison in comparisons])
-
-    by_range = pooled("by_range").astype(bool)
-    summaries = {}
-    for name, kind in (("r80", by_range), ("wet", ~by_range)):
-        chosen = kind & ~np.isnan(pooled("error_mm"))
-        if not chosen.any():
-            continue
-        error_mm, percent, random_mm = (
-            pooled(key)[chosen] for key in ("error_mm", "error_percent", "random_mm")
-        )
-        random_mm = random_mm[~np.isnan(random_mm)]
-        summaries[name] = ErrorSummary(
-            spots=len(error_mm),
-            mean_mm=error_mm.mean(),
-            sd_mm=error_mm.std(),
-            mean_percent=percent.mean(),
-            sd_percent=percent.std(),
-            median_absolute_mm=np.median(abs(error_mm)),
-            percent_beyond_5_mm=100 * (abs(error_mm) > LARGE_ERROR_MM).mean(),
-            mean_random_mm=random_mm.mean() if random_mm.size else None,
-            largest_random_mm=random_mm.max() if random_mm.size else None,
-            spearman_error=rank_correlation(percent, pooled("path_error")[chosen]),
-            spearman_squared_error=rank_correlation(percent, pooled("path_squared_error")[chosen]),
-            spearman_random_error=rank_correlation(percent, pooled("path_random_error")[chosen]),
-        )
-    return summaries
-
-
-def rank_correlation(first: Spots, second: Spots) -> float | None:
-    """Spearman's, or None where either is unknown or constant but for rounding."""
-    if not all(np.ptp(values) > 1e-3 for values in (first, second)):
-        return None
-    return float(spearmanr(first, second).statistic)
 
 
 def _measure_mm(ranges: SpotRanges, by_range: NDArray[np.bool_]) -> Spots:

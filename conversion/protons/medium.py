@@ -12,6 +12,7 @@ from conversion.body import ct_body
 from conversion.calibration.documents import HuCurve
 from conversion.errors import InputError
 from conversion.grid import Vector, as_vector
+from conversion.masks import bounding_box
 from conversion.terms import Quantity
 from conversion.volume import Volume
 
@@ -43,22 +44,13 @@ class Medium:
         return Volume(ct_body(self.volume).view(np.uint8), self.volume.grid)
 
     @cached_property
-    def body_box(self) -> NDArray[np.int_]:
-        """The first and last (column, row, slice) of the body."""
-        plan = self.body.voxels.max(axis=0)
-        spans = [
-            np.flatnonzero(line)
-            for line in (plan.any(axis=0), plan.any(axis=1), self.body.voxels.max(axis=(1, 2)))
-        ]
-        if not spans[0].size:
-            raise InputError("The image shows no body. Check that its values are HU or SPR, as stated.")
-        return np.array([(span[0], span[-1]) for span in spans]).T
-
-    @property
     def centre_mm(self) -> Vector:
         """The middle of the box around the body."""
-        return as_vector(self.volume.grid.points_mm(self.body_box.mean(axis=0)))
+        box = self.volume.grid.cut(bounding_box(self.body.voxels.view(bool)))
+        if not all(box.shape):
+            raise InputError("The image shows no body. Check that its values are HU or SPR, as stated.")
+        return as_vector(box.centre_mm)
 
 
 def _ratio(stored: NDArray[Any]) -> NDArray[np.float32]:
-    return np.asarray((stored.astype(np.float32) * Quantity.SPR.slope + Quantity.SPR.intercept).clip(0))
+    return Quantity.SPR.physical(stored).clip(0)

@@ -4,22 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
-from scipy.signal import find_peaks
 
 from conversion.errors import InputError
 from conversion.grid import Vector
 from conversion.protons.beam import SPOT_SIGMA_MM, Beam
 from conversion.protons.bragg import BraggCurve, bragg_curve
+from conversion.protons.fall_off import fall_off
 from conversion.protons.medium import Medium
 from conversion.protons.rays import Rays
+from conversion.terms import AIR_HU
 
-AIR_NUMBER = -1000.0
 # Lung lies above this ratio, and a couch's foam below.
 _LEAST_TISSUE_SPR = 0.15
 _SKIN_MM = 4.0
-# A second peak this high and this distinct, as shares of the maximum, can take R80 over.
-_PEAK_HEIGHT, _PEAK_PROMINENCE = 0.5, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +62,7 @@ def spot_ranges(medium: Medium, beam: Beam) -> SpotRanges:
     isocentre_mm = beam.isocentre_mm or medium.centre_mm
     spots_mm = beam.spots_mm
     rays = Rays.through(medium.volume.grid, beam, isocentre_mm)
-    numbers = rays.sample(medium.volume, outside=AIR_NUMBER)
+    numbers = rays.sample(medium.volume, outside=AIR_HU)
     if not np.isfinite(numbers).all():
         raise InputError("The beam crosses NaN or infinite values. Replace them in the image.")
     # A curve looks whole numbers up several times as fast.
@@ -85,10 +82,7 @@ def spot_ranges(medium: Medium, beam: Beam) -> SpotRanges:
     dose = shares @ curve.dose(wet_mm)
 
     entrance_mm, exit_mm = np.array([_skin_mm(spr[ray], rays) for ray in rays.nearest(spots_mm)]).T
-    # At 70 MeV the peak is hardly wider than a step.
-    fine_mm = np.linspace(rays.edges_mm[0], rays.edges_mm[-1], 5 * len(rays.edges_mm) - 4)
-    falls = [_fall_off(row, fine_mm) for row in CubicSpline(rays.edges_mm, dose, axis=1)(fine_mm)]
-    fall_mm, two_peaked = map(np.array, zip(*falls, strict=True))
+    fall_mm, two_peaked = map(np.array, zip(*(fall_off(row, rays.edges_mm) for row in dose), strict=True))
     stops = (fall_mm <= exit_mm) & (shares @ (wet_mm[:, -1] >= curve.range_mm) > 0.5)
     return SpotRanges(
         beam=beam,
@@ -137,14 +131,3 @@ def _skin_mm(spr: NDArray[np.float32], rays: Rays) -> tuple[float, float]:
     skin = spr[inside[0] :][: round(_SKIN_MM / rays.step_mm)]
     first = inside[0] + np.argmax(skin >= min(skin.max(), 1) / 2)
     return rays.edges_mm[first], rays.edges_mm[inside[-1] + 1]
-
-
-def _fall_off(dose: NDArray[np.float64], depths_mm: NDArray[np.float64]) -> tuple[float, bool]:
-    """The deepest crossing of 80% of the maximum, if there is one, and whether the curve has two peaks."""
-    highest = dose.max()
-    last = np.flatnonzero(dose >= 0.8 * highest)[-1]
-    if last == len(dose) - 1:
-        return np.nan, False
-    peaks, _ = find_peaks(dose, height=_PEAK_HEIGHT * highest, prominence=_PEAK_PROMINENCE * highest)
-    crossing = [last + 1, last]
-    return float(np.interp(0.8 * highest, dose[crossing], depths_mm[crossing])), len(peaks) > 1

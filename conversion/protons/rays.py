@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from conversion.errors import InputError
@@ -53,18 +52,9 @@ class Rays:
 
     def sample(self, volume: Volume, *, outside: float) -> NDArray[np.float32]:
         """Voxels count as uniform boxes, as in a Monte Carlo code: interpolation would hide range mixing."""
-        crossed = volume.grid.indices(self.grid.corners_mm)[:, 2].clip(0, volume.grid.shape[0] - 1)
-        image = sitk.Resample(
-            volume.slab(slice(math.floor(crossed.min()), math.ceil(crossed.max()) + 1)).to_sitk(),
-            size=self.grid.shape[::-1],
-            interpolator=sitk.sitkNearestNeighbor,
-            outputOrigin=self.grid.origin_mm,
-            outputSpacing=self.grid.spacing_mm,
-            outputDirection=self.grid.direction,
-            defaultPixelValue=outside,
-            outputPixelType=sitk.sitkFloat32,
+        return volume.resampled(self.grid, outside=outside, nearest=True).voxels.reshape(
+            -1, self.grid.shape[2]
         )
-        return np.asarray(sitk.GetArrayFromImage(image)).reshape(-1, self.grid.shape[2])
 
     def nearest(self, spots_mm: NDArray[np.float64]) -> NDArray[np.intp]:
         """The ray nearest to each (u, v)."""

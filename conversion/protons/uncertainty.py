@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conversion.protons.medium import Medium
-from conversion.protons.ranges import AIR_NUMBER, SpotRanges
+from conversion.protons.ranges import SpotRanges
+from conversion.terms import AIR_HU
 from conversion.volume import Volume
 
 _STOP_MM = 10.0
@@ -34,7 +35,7 @@ def spot_sigmas(
     along it. The result is proportional to `scale`.
     """
     rays = ranges.rays
-    numbers, sigma = rays.sample(medium.volume, outside=AIR_NUMBER), rays.sample(error, outside=0)
+    numbers, sigma = rays.sample(medium.volume, outside=AIR_HU), rays.sample(error, outside=0)
     step_error_mm = (
         ranges.profiles(medium.spr(numbers + sigma) - medium.spr(numbers - sigma)) * rays.step_mm / 2
     )

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from conversion.calibration.documents import HuCurve
-    from conversion.protons.comparison import ErrorSummary, RangeComparison
+    from conversion.protons.comparison import RangeComparison
     from conversion.protons.ranges import SpotRanges
+    from conversion.protons.summary import ErrorSummary
 
 app = typer.Typer()
 
@@ -141,7 +142,7 @@ def _print(ranges: "SpotRanges", comparison: "RangeComparison | None", *, as_jso
     }
     summaries = {}
     if comparison:
-        from conversion.protons.comparison import summarise
+        from conversion.protons.summary import summarise
 
         summaries = summarise([comparison])
         columns |= {

@@ -5,6 +5,7 @@ from conversion.dicom.folders import read_image
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import spot_ranges
+from tests.benchmarks.bench_cases import rhonode
 from tests.benchmarks.measure import Row, timed
 
 MONTE_CARLO_S_PER_SPOT = 7
@@ -19,5 +20,7 @@ def rows(data, scratch):
         "MCsquare",
         MONTE_CARLO_S_PER_SPOT * len(ranges.r80_mm),
         1000,
-        f"the peer is not run: {MONTE_CARLO_S_PER_SPOT} s a spot of 1e5 protons, as measured earlier",
+        f"the peer is not run: {MONTE_CARLO_S_PER_SPOT} s a spot of 1e5 protons, from a separate trial",
     )
+    command = ("range", data / "pelvis-ct", "--calibration", "reference-120kvp")
+    yield Row("`rhonode range` on that CT", timed(lambda: rhonode(scratch / "home", *command), repeats=3)[0])

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from conversion.protons.beam import Beam
-from conversion.protons.comparison import compare_ranges, summarise
+from conversion.protons.comparison import compare_ranges
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import spot_ranges
+from conversion.protons.summary import summarise
 from conversion.protons.uncertainty import spot_sigmas
 from conversion.volume import Volume
 from tests.conversion.protons.phantoms import box, slab
