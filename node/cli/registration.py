@@ -28,6 +28,8 @@ def register(
     from conversion.dicom.folders import image_stack, read_image
     from conversion.export.identity import QUANTITY_OF_DEVICE
     from conversion.registration import align
+    from conversion.registration.files import warped_volume, write_compressed_nifti
+    from node.disk import make_folder
 
     transform_path, image_path = out / "transform.h5", out / "moving.nii.gz"
     for path in (transform_path, image_path):
@@ -38,17 +40,14 @@ def register(
     same_frame = align.overlap_as_placed(fixed_volume.grid, moving_volume.grid)
     with progress_bar() as progress:
         registration = align.register(fixed_volume, [moving_volume], same_frame=same_frame, progress=progress)
-    transform = registration.to_sitk()
-    warped = moving_volume.resampled(
-        fixed_volume.grid, outside=float(moving_volume.voxels.min()), transform=transform
-    )
+    warped = warped_volume(moving_volume, registration, fixed_volume.grid)
     if (stack := image_stack(moving)) and (quantity := QUANTITY_OF_DEVICE.get(stack.info.scanner.model)):
         # Without the header that explains them, our stored values would pass for HU.
-        warped = replace(warped, voxels=warped.voxels * quantity.slope + quantity.intercept)
+        warped = replace(warped, voxels=quantity.physical(warped.voxels))
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        sitk.WriteTransform(transform, transform_path)
-        sitk.WriteImage(warped.to_sitk(), image_path)
+        make_folder(out)
+        sitk.WriteTransform(registration.to_sitk(), transform_path)
+        write_compressed_nifti(warped, image_path)
     except (OSError, RuntimeError) as error:
         raise InputError(f"{out} cannot be written to. Give another --out folder.") from error
 

@@ -11,6 +11,7 @@ from conversion.dicom.folders import read_image
 from conversion.registration.align import register
 from conversion.registration.warp import warp
 from conversion.volume import Volume
+from tests.benchmarks.bench_cases import rhonode
 from tests.benchmarks.measure import Row, timed
 from tests.conversion.registration.simulated_mr import simulate_mr
 from tests.programs import program
@@ -20,6 +21,9 @@ def rows(data, scratch):
     ct = read_image(data / "pelvis-ct")
     mr = simulate_mr(ct, seed=10)
     yield beside_elastix(ct, mr, data.parent / "elastix", scratch)
+    command = ("register", data / "pelvis-ct", scratch / "mr.mha", "--out", scratch / "registered")
+    seconds, _ = timed(lambda: rhonode(scratch / "home", *command))
+    yield Row("`rhonode register` on that pair, with the warped image written", seconds)
 
     picks = np.linspace(0, ct.grid.shape[0] - 1, 470)
     spacing_mm = (*ct.grid.spacing_mm[:2], picks[1] * ct.grid.spacing_mm[2])
