@@ -7,15 +7,17 @@ from io import BytesIO
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from conversion.checks.check import Check
+from conversion.checks.check import Check, limit_text
 from conversion.registration.transform import Registration
 from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
 from node.pipeline.summary import ResultSummary
-from node.report.pictures import draw_anatomy, draw_range_map
+from node.report.anatomy import draw_anatomy
+from node.report.range_map import draw_range_map
 
 _WIDTH_MM, _HEIGHT_MM, _MARGIN_MM = 210, 297, 12
 _COLUMN_MM = (_WIDTH_MM - 2 * _MARGIN_MM) / 3
@@ -32,9 +34,8 @@ def render_report(
     registrations: Mapping[tuple[Role, ...], Registration],
 ) -> bytes:
     """The report as PDF. Failed checks come first, and the pictures shrink if the text needs the room."""
-    style = rc_context(
-        {"font.size": 6.8, "axes.titlesize": 7.5, "text.parse_math": False, "pdf.fonttype": 42}
-    )
+    # A title with a fixed height is placed without measuring every tick first.
+    style = rc_context({"font.size": 6.8, "axes.titlesize": 7.5, "axes.titley": 1, "text.parse_math": False})
     with style, warnings.catch_warnings():
         # The font lacks some scripts. The warning would put letters of the patient's name in the log.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -59,7 +60,7 @@ def render_report(
             page.top_mm += 3
             draw_range_map(page.panels(_RANGE_MM * scale - 8), beam)
         pdf = BytesIO()
-        page.figure.savefig(pdf, format="pdf", dpi=170, metadata={"Title": "rhonode report"})
+        FigureCanvasPdf(page.figure).print_figure(pdf, dpi=170, metadata={"Title": "rhonode report"})
     return pdf.getvalue()
 
 
@@ -125,7 +126,7 @@ def _write_checks(page: _Page, checks: tuple[Check, ...]) -> None:
         if not check.passed:
             page.entry(f"✗ {check.name}", check.reason, colour=_RED, bold=True)
         else:
-            limit = "" if not check.limit else f" Limit {f'{check.limit:g} {check.unit}'.strip()}."
+            limit = f" Limit {limit_text(check.limit, check.unit)}." if check.limit else ""
             page.entry(f"✓ {check.name}", check.reason + limit, colour=_GREEN)
 
 
