@@ -1,1 +1,1 @@
-"""The SQLite schema, its migrations and its queries."""
+"""The SQLite schema, its migrations, and the moves of cases and deliveries."""

@@ -2,17 +2,19 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
+from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, inspect, text
 from sqlalchemy.orm import Session
 
 from db.inserter import Inserter
 
 # Known here so that opening a current database need not import Alembic.
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0002"
 LOCK_WAIT_S = 20.0
 
 
@@ -31,11 +33,13 @@ class Database:
         # SQLite makes a second writer sleep and poll. Our own threads queue here instead.
         self._writer = threading.RLock()
         self.inserter = Inserter(self._engine.connect(), self._writer)
+        # At the latest when the program ends, so that the write-ahead log is folded into the file.
+        self.close = weakref.finalize(self, _close, self.inserter, self._engine)
         if self._revision() != SCHEMA_REVISION:
             from db.migrations.upgrade import upgrade
 
             with self.connection() as connection:
-                upgrade(connection)
+                upgrade(connection, SCHEMA_REVISION)
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -61,18 +65,24 @@ class Database:
     def reading(self) -> Iterator[Session]:
         """One consistent view, which neither waits for writers nor delays them."""
         with Session(self._engine, autoflush=False) as session:
-            session.execute(text("BEGIN"))
+            session.connection().exec_driver_sql("BEGIN")
             yield session
 
-    def close(self) -> None:
-        self.inserter.close()
-        self._engine.dispose()
+    def rows(self, query: Executable, **values: object) -> Sequence[Any]:
+        """One query without mapped objects. For loops that poll: a session would cost several times more."""
+        with self._engine.connect() as connection:
+            return connection.execute(query, values).all()
 
     def _revision(self) -> str | None:
         with self._engine.connect() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 return None
             return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+
+
+def _close(inserter: Inserter, engine: Engine) -> None:
+    inserter.close()
+    engine.dispose()
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -40,6 +40,7 @@ class DeliveryState(StrEnum):
 
 
 ENDED = (CaseState.DELIVERED, CaseState.REJECTED)
+UNFINISHED = tuple(state for state in CaseState if state not in ENDED)
 
 # A new slice or a person's decision can send a case back, or end it, at any time.
 _ANY_TIME = {Phase.WAITING, Phase.BLOCKED, Phase.QUEUED, Phase.REJECTED}

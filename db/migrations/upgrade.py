@@ -1,4 +1,4 @@
-"""Brings a database up to this release's schema."""
+"""Brings a database up to a revision of the schema."""
 
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from db.errors import NewerSchemaError
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except CommandError as error:
         raise NewerSchemaError(str(error)) from error

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import BigInteger, Index, UniqueConstraint
+from sqlalchemy import BigInteger, Index, UniqueConstraint, column, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from db.schema.base import NUMBERS_NOT_REUSED, Document, Table, now
@@ -19,6 +19,8 @@ class Instance(Table):
     __table_args__ = (
         Index(None, "patient_id", "series_uid"),
         Index(None, "fresh", "patient_id", "received_at"),
+        # For retention. Fresh rows are left out, so that receiving does not pay for it.
+        Index(None, "fresh", "path", sqlite_where=column("fresh") == false()),
     )
 
     sop_instance_uid: Mapped[str] = mapped_column(unique=True)
@@ -31,6 +33,14 @@ class Instance(Table):
     path: Mapped[str]
     size_bytes: Mapped[int] = mapped_column(BigInteger)
     header_json: Mapped[str]
+
+
+class InstanceTally(Table):
+    """One row, kept true by triggers, since counting millions of instances takes seconds."""
+
+    __tablename__ = "instance_tally"
+
+    total: Mapped[int] = mapped_column(BigInteger)
 
 
 class QuarantinedInstance(Table):

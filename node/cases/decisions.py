@@ -143,7 +143,7 @@ def _named_volumes(session: Session, names: Sequence[str]) -> list[ReceivedVolum
     """A series may hold a localizer or in-phase images beside the volume that is meant."""
     named = []
     for name in names:
-        volumes = [as_received(row) for row in find_volumes(session, [name])]
+        volumes = [as_received(row) for row in find_volumes(session, name)]
         if not (usable := [volume for volume in volumes if not unmatchable(volume)]):
             raise InputError(
                 f"{volumes[0]} cannot be used: {unmatchable(volumes[0])}. See `rhonode series list`."

@@ -15,16 +15,13 @@ from node.matching.volumes import NO_ROLE, as_received
 from node.records import Record, timestamp
 
 
-def find_volumes(session: Session, names: Sequence[str]) -> list[StoredVolume]:
+def find_volumes(session: Session, name: str) -> Sequence[StoredVolume]:
     """A name is a series UID, for all its volumes, or the number of one volume."""
-    found: dict[int, StoredVolume] = {}
-    for name in names:
-        is_number = name.isdecimal() and len(name) < 16
-        condition = StoredVolume.id == int(name) if is_number else StoredVolume.series_uid == name
-        if not (rows := session.scalars(select(StoredVolume).where(condition)).all()):
-            raise InputError(f"There is no series or volume {name!r}. See `rhonode series list`.")
-        found |= {row.id: row for row in rows}
-    return list(found.values())
+    is_number = name.isdecimal() and len(name) < 16
+    condition = StoredVolume.id == int(name) if is_number else StoredVolume.series_uid == name
+    if not (rows := session.scalars(select(StoredVolume).where(condition)).all()):
+        raise InputError(f"There is no series or volume {name!r}. See `rhonode series list`.")
+    return rows
 
 
 def list_series(home: Home, *, patient_id: str | None = None, limit: int | None = None) -> list[Record]:
@@ -45,14 +42,14 @@ def list_series(home: Home, *, patient_id: str | None = None, limit: int | None 
                 "received_at": timestamp(volume.received_at),
                 "series_uid": volume.stack.info.series_uid,
             }
-            for volume in map(as_received, session.scalars(query))
+            for volume in map(as_received, session.scalars(query.execution_options(yield_per=500)))
         ]
 
 
 def set_role(home: Home, name: str, role: Role | None, signature: Signature) -> None:
     """Overrule the patterns for one volume. Without a role, it takes no part in matching."""
     with home.session() as session:
-        row, *others = find_volumes(session, [name])
+        row, *others = find_volumes(session, name)
         if others:
             numbers = ", ".join(str(one.id) for one in (row, *others))
             raise InputError(f"The series {name} holds the volumes {numbers}. Give one of those numbers.")

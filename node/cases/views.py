@@ -1,17 +1,18 @@
 """Cases as users see them."""
 
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from conversion.errors import InputError
 from db.schema.cases import Case, StoredResult
-from db.schema.images import Instance
 from db.states import CaseState
 from node.alerts import list_alerts
 from node.audit import list_audit
 from node.home import Home
+from node.monitoring.counts import count_instances
 from node.records import Record, timestamp
 
 _MAX_SEARCH_WORDS = 8
@@ -63,6 +64,12 @@ def list_cases(
         return [_summary(row) for row in session.execute(query)]
 
 
+def case_states(home: Home, states: Collection[CaseState]) -> list[Record]:
+    """Oldest first."""
+    query = select(Case.id, Case.state, Case.reason).where(Case.state.in_(states)).order_by(Case.id)
+    return [row._asdict() for row in home.database.rows(query)]
+
+
 def describe_case(home: Home, case_id: int) -> dict[str, Any]:
     """All that is known of one case. Its results are oldest first."""
     with home.reading() as session:
@@ -76,13 +83,11 @@ def describe_case(home: Home, case_id: int) -> dict[str, Any]:
 
 
 def node_status(home: Home) -> dict[str, Any]:
-    cases = select(Case.id, Case.state, Case.reason).order_by(Case.id)
-    with home.reading() as session:
-        return {
-            "instances": session.scalar(select(func.count()).select_from(Instance)),
-            "cases": [row._asdict() for row in session.execute(cases)],
-            "alerts": list_alerts(home),
-        }
+    return {
+        "instances": count_instances(home),
+        "cases": case_states(home, list(CaseState)),
+        "alerts": list_alerts(home),
+    }
 
 
 def _summary(case: Any) -> Record:

@@ -14,11 +14,13 @@ from node.cli import (
     rules,
     series,
     serve,
+    status,
     users,
 )
 
 app = typer.Typer()
 app.add_typer(serve.app)
+app.add_typer(status.app)
 app.add_typer(intake.app)
 app.add_typer(peers.source, name="source")
 app.add_typer(peers.destination, name="destination")

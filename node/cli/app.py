@@ -1,5 +1,7 @@
 """The `rhonode` command."""
 
+import atexit
+import gc
 import os
 import sqlite3
 from pathlib import Path
@@ -66,6 +68,8 @@ app.add_typer(evaluate, name="evaluate")
 
 
 def main() -> None:
+    # Python's last search for garbage would take a sixth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

@@ -1,7 +1,6 @@
 """`rhonode case`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +8,9 @@ from db.states import CaseState
 from node.cli.options import DEFAULT_HOME, By, HomeFolder, Limit, OptionalBy, Reason, open_home, signed
 from node.cli.printing import SERIES_COLUMNS, print_record, print_records
 from node.cli.terminal import AsJson, print_json
+
+if TYPE_CHECKING:
+    from node.home import Home
 
 app = typer.Typer(no_args_is_help=True, help="Follow cases, and decide on those that are held.")
 
@@ -109,8 +111,8 @@ def rerun(
     """Make a new result under today's rule, model and calibration. It supersedes the last."""
     from node.cases.decisions import rerun_case
 
-    rerun_case(open_home(home), case_id, signed(by, reason))
-    _print_state(home, case_id)
+    rerun_case(site := open_home(home), case_id, signed(by, reason))
+    _print_state(site, case_id)
 
 
 @app.command()
@@ -125,8 +127,8 @@ def choose(
     """Say which series a case is to use."""
     from node.cases.decisions import choose_series
 
-    choose_series(open_home(home), case_id, [*series, *(more_series or ())], signed(by, reason))
-    _print_state(home, case_id)
+    choose_series(site := open_home(home), case_id, [*series, *(more_series or ())], signed(by, reason))
+    _print_state(site, case_id)
 
 
 @app.command()
@@ -141,13 +143,12 @@ def create(
     """Apply a rule to these series, whatever its conditions and time window say."""
     from node.cases.decisions import create_case
 
-    _print_state(
-        home, create_case(open_home(home), rule, [*series, *(more_series or ())], signed(by, reason))
-    )
+    site = open_home(home)
+    _print_state(site, create_case(site, rule, [*series, *(more_series or ())], signed(by, reason)))
 
 
-def _print_state(home: Path, case_id: int) -> None:
+def _print_state(home: "Home", case_id: int) -> None:
     from node.cases.views import describe_case
 
-    case = describe_case(open_home(home), case_id)
+    case = describe_case(home, case_id)
     typer.echo(f"Case {case_id} is {case['state']}. {case['reason']}")

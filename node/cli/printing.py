@@ -1,4 +1,4 @@
-"""Prints the node's records, whose text may come from a header."""
+"""Prints the node's records."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from conversion.errors import InputError
-from node.cli.terminal import print_json, print_listing
+from node.cli.terminal import print_json, print_listing, printable
 
 SERIES_COLUMNS = ("volume", "description", "role", "acquired_at", "slices", "used", "reason", "series_uid")
 
@@ -27,7 +27,7 @@ def print_record(record: Mapping[str, object], *, as_json: bool) -> None:
     width = max(map(len, record))
     for key, value in record.items():
         if text := _as_text(value):
-            typer.echo(f"{key.replace('_', ' '):{width}}  {text}")
+            typer.echo(f"{key.replace('_', ' '):{width}}  {printable(text)}")
 
 
 def write_text(text: str, file: Path | None) -> None:
@@ -54,5 +54,4 @@ def _as_text(value: object) -> str:
             return ", ".join(map(_as_text, value))
         case dict():
             return "; ".join(f"{key}: {text}" for key, item in value.items() if (text := _as_text(item)))
-    # A header's text must not drive the terminal.
-    return "".join(char if char.isprintable() or char == "\u3000" else " " for char in str(value))
+    return str(value)

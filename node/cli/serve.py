@@ -1,17 +1,14 @@
-"""`rhonode serve` and `rhonode status`."""
+"""`rhonode serve`."""
 
 import logging
 import os
 import signal
 import threading
-from collections import Counter
 from typing import Annotated
 
 import typer
 
 from node.cli.options import DEFAULT_HOME, HomeFolder, open_home
-from node.cli.printing import print_records
-from node.cli.terminal import AsJson, print_json
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -47,21 +44,3 @@ def serve(
             log.warning("No sender is registered yet, so all are turned away. Run `rhonode source add`.")
         stop.wait()
         log.info("Stopping.")
-
-
-@app.command()
-def status(as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) -> None:
-    """Count what is stored, and list the cases that are not finished."""
-    from node.cases.views import node_status
-
-    report = node_status(open_home(home))
-    if as_json:
-        print_json(report)
-        return
-    counts = Counter(case["state"] for case in report["cases"])
-    cases = ", ".join(f"{count} {state}" for state, count in counts.items())
-    typer.echo(f"Instances: {report['instances']}\nCases: {cases or 'none'}")
-    if report["alerts"]:
-        typer.echo(f"Open alerts: {len(report['alerts'])}. See `rhonode alert list`.")
-    if unfinished := [case for case in report["cases"] if case["state"] not in ("delivered", "rejected")]:
-        print_records("cases", unfinished, as_json=False)

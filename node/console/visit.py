@@ -14,7 +14,7 @@ from node.console.logins import Login, Notice
 from node.console.rendering import render
 from node.console.roles import UserRole
 from node.home import Home
-from node.monitoring.figures import count_open_alerts
+from node.monitoring.counts import count_open_alerts
 
 PAGE_LENGTH = 50
 

@@ -11,10 +11,9 @@ from sqlalchemy import select
 
 from conversion.dicom.series import Patient
 from conversion.errors import InputError
-from conversion.terms import Role
 from db.schema.base import now
 from db.schema.cases import Case
-from db.states import Phase
+from db.states import CaseState
 from node.alerts import AlertKind, raise_alert
 from node.fetch.query import Series, Study, find_series
 from node.fetch.retrieve import is_stored, move_series, open_archive, stored_count
@@ -33,6 +32,9 @@ log = logging.getLogger(__name__)
 
 # A series with an object that the node will never take is not sent across without end.
 _MOVES_PER_SERIES = 3
+_WAITING = select(Case.id, IS_MATCHED).where(
+    Case.state == CaseState.WAITING, Case.rule["fetch_from"].as_string() != ""
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,11 +72,7 @@ class Fetcher:
 
     def step(self) -> bool:
         """Search for one case, if one is due."""
-        waiting = select(Case.id, IS_MATCHED).where(
-            Case.phase == Phase.WAITING, Case.rule["fetch_from"].as_string() != ""
-        )
-        with self._home.reading() as session:
-            is_matched = dict(session.execute(waiting).all())
+        is_matched = dict(self._home.database.rows(_WAITING))
         going_on = {key: one for key, one in self._searches.items() if key in is_matched or one.unfinished}
         self._searches = {case_id: _Search() for case_id in is_matched} | going_on
         for case_id, search in self._searches.items():
@@ -96,8 +94,7 @@ class Fetcher:
             case = session.get_one(Case, case_id)
             selection = selection_of(case, patient_volumes(session, case.patient_id))
         rule, plan = selection.rule, plan_case(selection, models, now=now())
-        missing = [Role(name) for name in plan.missing.split(", ") if name]
-        partners = [role for role in missing if not is_anchor_role(role, rule.product)]
+        partners = [role for role in plan.missing if not is_anchor_role(role, rule.product)]
         if not partners:
             return None
         info = selection.anchor_volumes(models[rule.model])[0].stack.info

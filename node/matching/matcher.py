@@ -3,7 +3,7 @@
 import logging
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, Executable, bindparam, exists, func, select
 from sqlalchemy.exc import OperationalError
 
 from conversion.errors import InputError
@@ -24,11 +24,29 @@ IS_MATCHED: ColumnElement[bool] = ~exists().where(
 )
 """True of a case unless its patient has slices that matching has not seen, and that may change it."""
 
+_REQUESTS = select(MatchRequest.patient_id).where(MatchRequest.due_at <= bindparam("now"))
+
+
+def _arrivals() -> Executable:
+    """Each patient with fresh instances, and when the last came.
+
+    It hops through the index from patient to patient. GROUP BY would read every arriving slice at each turn.
+    """
+    first = select(func.min(Instance.patient_id).label("id")).filter_by(fresh=True)
+    patients = first.cte(recursive=True)
+    following = first.where(Instance.patient_id > patients.c.id).scalar_subquery()
+    patients = patients.union_all(select(following).where(patients.c.id.is_not(None)))
+    latest = (
+        select(func.max(Instance.received_at)).filter_by(fresh=True, patient_id=patients.c.id).label("at")
+    )
+    return select(patients.c.id, latest).where(patients.c.id.is_not(None)).order_by(latest)
+
 
 class Matcher:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._quiet = timedelta(seconds=home.settings.matching.quiet_s)
+        self._arrivals = _arrivals()
         self._paused_until: dict[str, datetime] = {}
 
     def step(self) -> bool:
@@ -55,12 +73,7 @@ class Matcher:
 
     def _due_patients(self) -> list[str]:
         """The whole patient must be quiet: a series still arriving may repeat one that is complete."""
-        arrivals = select(Instance.patient_id, func.max(Instance.received_at)).filter_by(fresh=True)
-        requests = select(MatchRequest.patient_id).where(MatchRequest.due_at <= now())
-        with self._home.reading() as session:
-            latest = dict(session.execute(arrivals.group_by(Instance.patient_id)).all())
-            requested = [one for one in session.scalars(requests) if one not in latest]
-        return [
-            *(one for one in sorted(latest, key=latest.__getitem__) if latest[one] + self._quiet <= now()),
-            *requested,
-        ]
+        moment = now()
+        latest = dict(self._home.database.rows(self._arrivals))
+        requested = [one for (one,) in self._home.database.rows(_REQUESTS, now=moment) if one not in latest]
+        return [one for one, received_at in latest.items() if received_at + self._quiet <= moment] + requested

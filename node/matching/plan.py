@@ -30,7 +30,7 @@ class Plan:
     explanations: list[dict[str, object]]
     inputs: Mapping[Role, ReceivedVolume] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    missing: str = ""
+    missing: Sequence[Role] = ()
     deadline: datetime | None = None
 
     @property
@@ -59,7 +59,7 @@ def plan_case(
     plan = _plan(selection, rule.model, _wanted_roles(selection, models), served)
     if plan.phase is not Phase.WAITING or plan.deadline is None or now < plan.deadline:
         return plan
-    overdue = f"No {plan.missing} arrived within {rule.wait_hours:g} hours"
+    overdue = f"No {', '.join(plan.missing)} arrived within {rule.wait_hours:g} hours"
     if rule.fallback_model:
         fallback = _plan(selection, rule.fallback_model, models[rule.fallback_model], served)
         if fallback.phase is not Phase.WAITING:
@@ -126,7 +126,7 @@ def _plan(selection: Selection, model_name: str, roles: Sequence[Role], served: 
             plan,
             phase=Phase.WAITING,
             reason=f"Waiting for {', '.join(missing)}.{''.join(near_misses)}",
-            missing=", ".join(missing),
+            missing=missing,
             deadline=max(volume.received_at for volume in own) + timedelta(hours=selection.rule.wait_hours),
         )
     return plan

@@ -1,4 +1,4 @@
-"""Counts of what the node holds and has to do. None of them tells of a patient."""
+"""What the metrics and the console's System page show. None of it tells of a patient."""
 
 import shutil
 from dataclasses import dataclass
@@ -9,13 +9,10 @@ from sqlalchemy import func, select
 
 from db.schema.cases import Case, StoredResult
 from db.schema.images import Instance
-from db.schema.records import Alert
-from db.states import CaseState
-from node.alerts import AlertKind
+from db.states import UNFINISHED, CaseState
 from node.home import Home
+from node.monitoring.counts import count_cases, count_instances, count_open_alerts
 from node.site.destinations import list_destinations
-
-UNFINISHED = [state for state in CaseState if state not in (CaseState.DELIVERED, CaseState.REJECTED)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,18 +29,6 @@ class Figures:
     free_disk_bytes: int
 
 
-def count_cases(home: Home) -> dict[CaseState, int]:
-    with home.reading() as session:
-        counts = dict(session.execute(select(Case.state, func.count()).group_by(Case.state)).all())
-    return {state: counts.get(state, 0) for state in CaseState}
-
-
-def count_open_alerts(home: Home) -> dict[str, int]:
-    query = select(Alert.kind, func.count()).where(Alert.acknowledged_at.is_(None)).group_by(Alert.kind)
-    with home.reading() as session:
-        return dict.fromkeys(map(str, AlertKind), 0) | dict(session.execute(query).all())
-
-
 def free_disk_bytes(home: Home) -> int:
     return shutil.disk_usage(home.folder).free
 
@@ -52,7 +37,7 @@ def measure_node(home: Home) -> Figures:
     oldest = select(Case.state, func.min(Case.state_since)).where(Case.state.in_(UNFINISHED))
     with home.reading() as session:
         return Figures(
-            instances=session.scalar(select(func.count()).select_from(Instance)) or 0,
+            instances=count_instances(home),
             last_received_at=session.scalar(
                 select(Instance.received_at).order_by(Instance.id.desc()).limit(1)
             ),

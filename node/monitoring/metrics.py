@@ -7,8 +7,9 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from db.schema.base import now
+from db.states import UNFINISHED
 from node.home import Home
-from node.monitoring.figures import UNFINISHED, measure_node
+from node.monitoring.figures import measure_node
 
 
 def metrics_text(home: Home) -> bytes:

@@ -15,7 +15,7 @@ from node.console.listener import is_loopback
 from node.console.users import list_users
 from node.home import Home
 from node.matching.rule import Rule
-from node.monitoring.figures import count_open_alerts
+from node.monitoring.counts import count_open_alerts
 from node.monitoring.finding import Finding, Grade
 from node.site.rules import list_rules
 from node.site.sources import list_sources

@@ -16,7 +16,7 @@ from db.schema.base import now
 from db.schema.cases import Case
 from db.schema.images import StoredVolume
 from db.schema.site import StoredRule
-from db.states import Phase
+from db.states import UNFINISHED, Phase
 from node.audit import Signature, audit
 from node.home import Home
 from node.matching.requests import request_matching
@@ -37,7 +37,7 @@ def add_rule(home: Home, fields: Mapping[str, object], signature: Signature) -> 
     """`fields` are those of `Rule`. Without a model, the product's default is written into the rule."""
     rule = _checked(home, fields)
     with home.session() as session:
-        if session.scalar(select(StoredRule).where(StoredRule.name == rule.name)):
+        if _stored(session, rule.name):
             raise InputError(f"There is already a rule named {rule.name!r}. Use `rhonode rule edit`.")
         _save(session, rule, signature)
     return rule
@@ -62,7 +62,7 @@ def remove_rule(home: Home, name: str, signature: Signature) -> None:
 
 
 def find_rule(session: Session, name: str) -> StoredRule:
-    stored = session.scalar(select(StoredRule).where(StoredRule.name == name))
+    stored = _stored(session, name)
     if stored is None:
         raise InputError(f"There is no rule named {name!r}. See `rhonode rule list`.")
     return stored
@@ -96,11 +96,15 @@ def import_rules(home: Home, path: Path, signature: Signature, *, replace: bool 
         for rule in rules:
             if names.count(rule.name) > 1:
                 raise InputError(f"{path} has two rules named {rule.name!r}. Rename one.")
-            stored = session.scalar(select(StoredRule).where(StoredRule.name == rule.name))
+            stored = _stored(session, rule.name)
             if stored and not replace and Rule.model_validate(stored.definition) != rule:
                 raise InputError(f"Another rule is named {rule.name!r}. Rename one, or give --replace.")
             _save(session, rule, signature)
     return rules
+
+
+def _stored(session: Session, name: str) -> StoredRule | None:
+    return session.scalar(select(StoredRule).filter_by(name=name))
 
 
 def _checked(home: Home, fields: Mapping[str, object]) -> Rule:
@@ -131,7 +135,7 @@ def _save(session: Session, rule: Rule, signature: Signature) -> None:
     if rule.fetch_from:
         find_archive(session, rule.fetch_from)
     definition = rule.model_dump(mode="json")
-    stored = session.scalar(select(StoredRule).where(StoredRule.name == rule.name))
+    stored = _stored(session, rule.name)
     if stored is None:
         stored = StoredRule(name=rule.name, definition=definition, applies_from=now() - LOOK_BACK)
         session.add(stored)
@@ -145,6 +149,6 @@ def _save(session: Session, rule: Rule, signature: Signature) -> None:
 def _match_again(session: Session, stored: StoredRule) -> None:
     recent = select(StoredVolume.patient_id).where(StoredVolume.last_received_at >= now() - LOOK_BACK)
     unfinished = select(Case.patient_id).where(
-        Case.rule_name == stored.name, Case.phase.not_in((Phase.PROCESSED, Phase.REJECTED))
+        Case.state.in_(UNFINISHED), Case.phase != Phase.PROCESSED, Case.rule_name == stored.name
     )
-    request_matching(session, session.scalars(recent.union(unfinished)).all(), now())
+    request_matching(session, session.scalars(recent.union_all(unfinished)).all(), now())

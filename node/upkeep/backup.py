@@ -128,4 +128,5 @@ def _copy(source: Path, target: Path) -> str:
 
 
 def _sync_tree(folder: Path) -> None:
-    sync([*folder.rglob("*"), folder])
+    for parent, _, names in os.walk(folder):
+        sync(Path(parent, name) for name in (*names, ""))

@@ -34,7 +34,7 @@ from node.work.tasks import DiskFullError, Export, Processing
 log = logging.getLogger(__name__)
 
 _NEXT_EXPORT = (
-    select(Delivery)
+    select(Delivery.id)
     .join(Delivery.result)
     .join(StoredResult.case)
     .where(Delivery.state == DeliveryState.EXPORTING, Case.phase == Phase.PROCESSED)
@@ -43,13 +43,14 @@ _NEXT_EXPORT = (
 )
 # A case that has crashed the worker goes behind all others.
 _NEXT_CASE = (
-    select(Case)
+    select(Case.id)
     .where(Case.state == CaseState.QUEUED, IS_MATCHED)
     .order_by(Case.attempts, Case.priority.desc(), Case.state_since, Case.id)
     .limit(1)
 )
-_NEXT_SCAN = select(ConstancyScan).filter_by(pending=True).order_by(ConstancyScan.id).limit(1)
+_NEXT_SCAN = select(ConstancyScan.id).filter_by(pending=True).order_by(ConstancyScan.id).limit(1)
 _RUNNING = select(Case).where(Case.state == CaseState.RUNNING)
+_TASKS = select(_RUNNING.exists(), *(one.scalar_subquery() for one in (_NEXT_EXPORT, _NEXT_SCAN, _NEXT_CASE)))
 _NEXT_STEP = "See the node's log, then run `rhonode case retry`."
 _PAUSE_WHEN_FULL_S = 60.0
 
@@ -64,24 +65,21 @@ class Dispatcher:
         """Do one task, if there is one. Exports come first, since they finish what has been begun."""
         if time.monotonic() < self._paused_until:
             return False
-        with self._home.reading() as session:
-            interrupted = session.scalar(_RUNNING)
-            export, case = session.scalar(_NEXT_EXPORT), session.scalar(_NEXT_CASE)
-            scan = session.scalar(_NEXT_SCAN)
+        ((interrupted, delivery_id, scan_id, case_id),) = self._home.database.rows(_TASKS)
         try:
             if interrupted:
                 self.requeue_interrupted()
-            elif export:
-                self._export(export.id)
-            elif scan:
-                measure_scan(self._home, self._worker, scan)
-            elif case:
+            elif delivery_id:
+                self._export(delivery_id)
+            elif scan_id:
+                self._measure(scan_id)
+            elif case_id:
                 self._process()
         except StoppedError:
             return False
         except DiskFullError:
             self._wait_for_room()
-        return bool(interrupted or export or scan or case)
+        return bool(interrupted or delivery_id or scan_id or case_id)
 
     def requeue_interrupted(self) -> None:
         """Between tasks nothing runs. That the node was stopped or killed is not held against a case."""
@@ -96,10 +94,17 @@ class Dispatcher:
             message = "The node's disk is full, so cases wait. Make room, or lower retention.keep_days."
             raise_alert(session, AlertKind.DISK, message)
 
+    def _measure(self, scan_id: int) -> None:
+        with self._home.reading() as session:
+            scan = session.get(ConstancyScan, scan_id)
+        if scan:
+            measure_scan(self._home, self._worker, scan)
+
     def _process(self) -> None:
         with self._home.session() as session:
-            if (case := session.scalar(_NEXT_CASE.options(undefer(Case.explanations)))) is None:
+            if (case_id := session.scalar(_NEXT_CASE)) is None:
                 return
+            case = session.get_one(Case, case_id, options=[undefer(Case.explanations)])
             move_case(case, Phase.RUNNING, "Being processed.")
             version = len(case.results) + 1
         log.info("Case %d: processing version %d.", case.id, version)

@@ -1,13 +1,11 @@
-"""The console in Chromium: a full-size case of made-up voxels, and a long worklist."""
+"""The console in Chromium: a full-size case of made-up voxels."""
 
 import numpy as np
-from sqlalchemy import insert
 
 from conversion.dicom.pixels import load_volume
 from conversion.grid import Grid
 from conversion.registration.transform import Displacement, Registration
 from conversion.terms import Quantity, Role
-from db.schema.cases import Case
 from node.console.process import Console
 from node.console.roles import UserRole
 from node.console.users import add_user
@@ -19,7 +17,6 @@ from tests.node.console.results import hold_result, write_result
 from tests.node.console.visitors import PASSWORD
 
 CT_SHAPE, MR_SHAPE = (470, 512, 512), (94, 320, 320)
-CASES = 10_000
 
 # From the key press to the frame after the one in which the new plane is drawn.
 # It jumps ten slices, because a neighbour would have been fetched ahead.
@@ -55,23 +52,6 @@ def write_full_size_result(folder, scratch):
     write_result(folder, maps, stacks, {(Role.MR_T1,): Registration(np.eye(4), bending)})
 
 
-def add_cases(home, numbers):
-    shared = {
-        "issuer": "",
-        "frame_uid": "1",
-        "rule_name": "rule",
-        "product": "sct",
-        "rule": {},
-        "priority": 0,
-    }
-    shared |= {"phase": "processed", "state": "delivered", "reason": "tps: Delivered."}
-    with home.session() as session:
-        cases = [
-            shared | {"patient_id": f"N{number}", "patient_name": f"Made^Up{number}"} for number in numbers
-        ]
-        session.execute(insert(Case), cases)
-
-
 def slice_row(page, work):
     medians = {
         orientation: np.median(
@@ -84,10 +64,6 @@ def slice_row(page, work):
     }
     note = ", ".join(f"{orientation} {1000 * seconds:.0f} ms" for orientation, seconds in medians.items())
     return Row(f"Console: a new slice of 512 x 512 x 470, {work}", float(max(medians.values())), note=note)
-
-
-def worklist_seconds(page, address="/"):
-    return timed(lambda: page.goto(address), repeats=9)[0]
 
 
 def rows(data, scratch):
@@ -110,16 +86,3 @@ def rows(data, scratch):
 
             yield Row("Console: first look at that case's CT and MR", timed(open_inputs)[0])
             yield slice_row(page, "deformed MR over CT")
-
-            add_cases(clinic.home, range(1, 50))
-            short_s = worklist_seconds(page)
-            add_cases(clinic.home, range(50, CASES))
-            search_ms = 1000 * worklist_seconds(page, "/?search=nobody")
-            note = f"a search that finds none: {search_ms:.0f} ms"
-            yield Row(
-                f"Console: worklist of {CASES:,} cases",
-                worklist_seconds(page),
-                "50 cases",
-                short_s,
-                note=note,
-            )

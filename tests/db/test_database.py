@@ -2,16 +2,20 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import create_mock_engine, delete, text, update
 from sqlalchemy.exc import IntegrityError
 
+import db.migrations
 import db.schema.cases
+import db.schema.constancy
 import db.schema.images
-import db.schema.users  # noqa: F401
+import db.schema.users
 from db.database import SCHEMA_REVISION, Database
 from db.errors import NewerSchemaError
 from db.schema.base import Table
@@ -29,7 +33,7 @@ def test_the_migrations_give_the_schema_and_end_at_the_known_revision(database):
     with database.connection() as connection:
         context = MigrationContext.configure(connection, opts={"compare_type": True})
         assert compare_metadata(context, Table.metadata) == []
-        assert context.get_current_revision() == SCHEMA_REVISION
+    assert ScriptDirectory(Path(db.migrations.__file__).parent).get_heads() == [SCHEMA_REVISION]
 
 
 def test_the_schema_can_be_written_for_postgresql():

@@ -27,14 +27,6 @@ def free_port():
 
 
 @contextmanager
-def unanswered_port():
-    """A port that refuses connections, and that no other program can take meanwhile."""
-    with socket.socket() as holder:
-        holder.bind((LOOPBACK, 0))
-        yield holder.getsockname()[1]
-
-
-@contextmanager
 def running(command, log, **options):
     with log.open("w") as output:
         process = subprocess.Popen(

@@ -14,9 +14,10 @@ from conversion.dicom.header import SCAN_CLASSES
 from models.card import ModelCard
 from node.alerts import list_alerts
 from node.audit import Signature
-from node.cases.views import describe_case, list_cases, node_status
+from node.cases.views import describe_case, list_cases
 from node.home import Home
 from node.matching.matcher import Matcher
+from node.monitoring.counts import count_instances
 from node.network.transport import Entity
 from node.receive.storage import Storage
 from node.server import Node
@@ -24,6 +25,7 @@ from node.site.destinations import add_destination
 from node.site.rules import add_rule
 from node.site.sources import add_source
 from node.terms import DestinationKind
+from node.upkeep.retention import Retention
 from tests.dicom_files import make_series
 from tests.node.light_pipeline import LightPipeline
 
@@ -184,6 +186,12 @@ class Clinic(ExitStack):
         while matcher.step():
             pass
 
+    def retain(self):
+        """One round of retention."""
+        retention = Retention(self.home)
+        while retention.step():
+            pass
+
     def cases(self):
         return list_cases(self.home)[::-1]
 
@@ -201,7 +209,7 @@ class Clinic(ExitStack):
             raise AssertionError(f"case {case_id} is not {state}: {self.cases()}") from None
 
     def instance_count(self):
-        return node_status(self.home)["instances"]
+        return count_instances(self.home)
 
     def alerts(self):
         return [alert["kind"] for alert in list_alerts(self.home)]

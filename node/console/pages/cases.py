@@ -13,7 +13,7 @@ from node.cases.views import describe_case, list_cases
 from node.console.range_charts import range_charts
 from node.console.viewer.stored import stored_summary
 from node.console.visit import PAGE_LENGTH, Looking, PhysicistForm, Text
-from node.monitoring.figures import count_cases
+from node.monitoring.counts import count_cases
 
 router = APIRouter()
 

@@ -20,7 +20,7 @@ _SIDE_PIXELS = 240
 def preview_png(home: Home, number: int) -> bytes:
     """The middle axial plane beside the middle coronal one."""
     with home.reading() as session:
-        stack = whole_stack(home, find_volumes(session, [str(number)])[0])
+        stack = whole_stack(home, find_volumes(session, str(number))[0])
     with loading:
         volume = upright(load_volume(stack))
     window = (0, brightest(volume.voxels)) if stack.info.modality == "MR" else CT_WINDOWS["Soft tissue"]

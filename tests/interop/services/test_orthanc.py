@@ -20,8 +20,8 @@ from node.settings import DicomSettings
 from node.site.endpoints import WebEndpoint
 from node.site.sources import add_source
 from tests.conversion.export.outputs import export_every_kind, source
-from tests.interop.peers import free_port, unanswered_port
-from tests.node.clinic import LOOPBACK, MR_ROLES, PHYSICIST, scan, send, until
+from tests.interop.peers import free_port
+from tests.node.clinic import LOOPBACK, MR_ROLES, PHYSICIST, scan, send, unanswered_port, until
 
 
 def connect(clinic, pacs, rhonode, *options):

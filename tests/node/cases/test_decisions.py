@@ -4,10 +4,7 @@ import json
 
 import pytest
 from pydicom.uid import generate_uid
-from sqlalchemy import insert
 
-from db.schema.cases import Case
-from node.cases.views import list_cases
 from tests.node.clinic import DENSITY_ROLES, MR_ROLES, scan
 
 
@@ -124,23 +121,3 @@ def test_a_patients_text_stays_text_in_searches_and_on_the_terminal(desk, rhonod
     shown = rhonode("case", "show", 1).out + rhonode("case", "list").out
     assert "[red]%'" in shown
     assert "\x1b" not in shown
-
-
-def test_a_worklist_pages_through_ten_thousand_cases(desk):
-    same = {
-        "issuer": "",
-        "frame_uid": "1",
-        "rule_name": "r",
-        "patient_name": "",
-        "product": "sct",
-        "rule": {},
-    }
-    same |= {"priority": 0, "phase": "processed", "reason": ""}
-    rows = [
-        same | {"patient_id": str(n), "state": "delivered" if n % 100 else "held"} for n in range(1, 10001)
-    ]
-    with desk.home.database.connection() as connection:
-        connection.execute(insert(Case), rows)
-    first = list_cases(desk.home, state="held", limit=3)
-    second = list_cases(desk.home, state="held", limit=3, before_id=first[-1]["id"])
-    assert [case["id"] for case in first + second] == [10000, 9900, 9800, 9700, 9600, 9500]

@@ -11,8 +11,7 @@ from node.commitment.terms import COMMITMENT_INSTANCE
 from node.network.transport import COMMITMENT
 from node.site.destinations import edit_destination
 from node.site.sources import add_source
-from tests.interop.peers import unanswered_port
-from tests.node.clinic import LOOPBACK, PHYSICIST, as_scanner, scan, until
+from tests.node.clinic import LOOPBACK, PHYSICIST, as_scanner, scan, unanswered_port, until
 
 
 def committing_peer(clinic):

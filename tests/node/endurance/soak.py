@@ -29,7 +29,6 @@ class Sample:
     memory_mb: float
     descriptors: int
     threads: int
-    matching_ms_per_instance: float
 
 
 def soak(folder, *, waves, patients_per_wave, slices=SLICES):
@@ -43,7 +42,6 @@ def soak(folder, *, waves, patients_per_wave, slices=SLICES):
         with forked_node(clinic.home.folder, idle_s=0.2) as node, ThreadPoolExecutor(SENDERS) as senders:
             for wave in range(waves):
                 patients = range(wave * patients_per_wave, (wave + 1) * patients_per_wave)
-                cpu_s = node.matching_cpu_s.value
                 list(senders.map(partial(_send, node.port, folder, templates), patients))
                 delivered = len(range(0, patients.stop, _DELIVERED_EVERY))
                 until(partial(_is_settled, clinic, held=patients.stop, delivered=delivered), 600)
@@ -55,9 +53,6 @@ def soak(folder, *, waves, patients_per_wave, slices=SLICES):
                     memory_mb=round(sum(one.memory_info().rss for one in processes) / 2**20, 1),
                     descriptors=sum(one.num_fds() for one in processes),
                     threads=sum(one.num_threads() for one in processes),
-                    matching_ms_per_instance=round(
-                        1000 * (node.matching_cpu_s.value - cpu_s) / (len(patients) * slices), 3
-                    ),
                 )
 
 

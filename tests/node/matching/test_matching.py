@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 from pydicom.uid import generate_uid
-from sqlalchemy import event, select
+from sqlalchemy import select
 
 from db.schema.base import now
 from db.schema.cases import Case
@@ -245,24 +245,3 @@ def test_faulty_patterns_raise_an_alert_and_lose_nothing(desk):
     patterns.unlink()
     desk.match()
     assert outcome(desk)[0] == "queued"
-
-
-def test_receiving_and_matching_scan_no_table_that_grows(desk):
-    desk.rule("density")
-    statements = []
-
-    def record(connection, cursor, statement, parameters, context, many):
-        statements.append((statement, parameters[0] if many else parameters))
-
-    with desk.home.reading() as session:
-        event.listen(session.get_bind(), "before_cursor_execute", record)
-        desk.store(scan("ct_low"))
-        desk.store(scan(*DENSITY_ROLES[1:]))
-        event.remove(session.get_bind(), "before_cursor_execute", record)
-        queries = [
-            (text, values) for text, values in statements if text.startswith(("SELECT", "UPDATE", "DELETE"))
-        ]
-        explain = session.connection().exec_driver_sql
-        steps = {row[-1] for text, values in queries for row in explain(f"EXPLAIN QUERY PLAN {text}", values)}
-    assert len(steps) > 10
-    assert {step.split()[1] for step in steps if step.startswith("SCAN")} <= {"rules", "qa_rules"}

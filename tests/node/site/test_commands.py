@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from tests.dicom_files import save
-from tests.interop.peers import unanswered_port
 from tests.node.clinic import LOOPBACK, scan
 
 RULE = ("rule", "add", "limb", "--product", "sct", "--send-to", "tps")
@@ -34,7 +33,7 @@ def test_a_destinations_format_follows_its_kind(rhonode):
 
 def test_echo_tells_a_destination_that_answers_from_one_that_does_not(clinic, rhonode):
     clinic.peer("up")
-    clinic.destination("down", port=clinic.enter_context(unanswered_port()))
+    clinic.destination("down")
     assert rhonode("destination", "echo", "up").out == "up answers.\n"
     assert "does not answer" in rhonode("destination", "echo", "down", expect=2).err
 

@@ -11,7 +11,7 @@ from node.cases.series import list_series
 from node.commissioning.models import approve_model
 from node.receive.refusals import RefusalError
 from node.receive.storage import Storage
-from node.upkeep.retention import Retention, retention_paused
+from node.upkeep.retention import retention_paused
 from tests.node.clinic import PHYSICIST, scan
 
 
@@ -22,9 +22,7 @@ def retain(desk, monkeypatch):
     def run(days):
         with monkeypatch.context() as future:
             future.setattr("node.upkeep.retention.now", lambda: now() + timedelta(days=days))
-            retention = Retention(desk.home)
-            while retention.step():
-                pass
+            desk.retain()
 
     return run
 
@@ -109,6 +107,13 @@ def test_what_a_kill_left_and_what_was_quarantined_go_once_old(desk, retain):
     retain(days=93)
     assert len(files(desk.home.instances_folder)) == desk.instance_count() == 15
     assert files(desk.home.quarantine_folder) == set()
+
+
+def test_an_old_file_that_was_sent_again_and_is_not_matched_yet_stays(desk, retain):
+    desk.store(series := scan("ct", slices=2))
+    desk.store(series[:1], match=False)
+    retain(days=93)
+    assert len(files(desk.home.instances_folder)) == desk.instance_count() == 2
 
 
 def test_nothing_is_removed_during_a_backup(desk, retain):
