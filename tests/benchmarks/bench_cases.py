@@ -1,91 +1,99 @@
 """Whole cases through `rhonode serve`, from queued to the last slice at the TPS, beside the plain chain."""
 
 import shutil
-import subprocess
-import sys
 import time
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
+import psutil
 import SimpleITK as sitk
 from pydicom import dcmread, uid
 
 from conversion.terms import Role
+from conversion.volume import Volume
 from db.states import CaseState
 from models.simulation.patient import simulate_patient
 from models.simulation.scanner import write_phantom, write_scans
-from node.audit import Signature
 from node.cases.decisions import release_case
 from node.cases.views import list_cases
-from node.home import Home
 from tests.benchmarks import bench_density, bench_sct
-from tests.benchmarks.measure import Row, timed
-from tests.interop.peers import rhonode_serve, storescp, storescu
-from tests.node.clinic import LOOPBACK, write_settings
+from tests.benchmarks.bench_reading import read_with_simpleitk
+from tests.benchmarks.measure import TENFOLD_WORK, Cost, growth_row, peak_mb_of, rhonode, run, timed
+from tests.benchmarks.nodes import SIGNATURE, idle_node
+from tests.interop.peers import storescp, storescu
+from tests.node.clinic import LOOPBACK
 from tests.programs import program
 
-SCT_MODEL = "simulated-pelvis-t2"
+DENSITY_MODEL, SCT_MODEL = "tissue-mr-de", "simulated-pelvis-t2"
 
 
 def rows(data, scratch):
-    scans = scratch / "density-scans"
-    write_scans(bench_density.full_size_case()[0], scans)
-    seconds, stages = through_the_node(scans, scratch / "density", "density", "tissue-mr-de")
-    plain_s = plain_density_s(scans, data.parent / "elastix", scratch / "plain-density")
+    yield from density_rows(data, scratch / "density")
+    yield from sct_rows(scratch / "sct")
+
+
+def density_rows(data, folder):
+    volumes = bench_density.full_size_case()[0]
+    scans, home = folder / "full/scans", folder / "full/node/home"
+    cost, stages = through_the_node(volumes, folder / "full", "density", DENSITY_MODEL)
+    plain_s = plain_density_s(scans, data.parent / "elastix", folder / "plain")
     work = "Whole density case: 2 CT series of 512 x 512 x 470, 3 MR series"
-    yield Row(work, seconds, "the plain chain", plain_s, 30, stages)
-    yield Row("`rhonode inspect` on that case", timed(lambda: rhonode(scratch / "home", "inspect", scans))[0])
-    command = ("density", scans, "--out", scratch / "offline")
-    yield Row("`rhonode density` on that case", timed(lambda: rhonode(scratch / "density/home", *command))[0])
-    shutil.rmtree(scans)
+    yield cost.row(work, "the plain chain", plain_s, 30, stages)
+    yield rhonode(home, "inspect", scans).row("`rhonode inspect` on that case")
+    yield rhonode(home, "density", scans, "--out", folder / "offline").row("`rhonode density` on that case")
+    volumes |= {role: volumes[role].slab(slice(0, None, 10)) for role in (Role.CT_LOW, Role.CT_HIGH)}
+    few, _ = through_the_node(volumes, folder / "tenth", "density", DENSITY_MODEL)
+    yield growth_row("That case again", "every tenth CT slice", TENFOLD_WORK, {"the node": (few, cost)})
+    shutil.rmtree(folder)
 
-    scans = scratch / "sct-scans"
-    spacing_mm = bench_sct.SPACING_MM
-    mr = simulate_patient(0, shape=bench_sct.SHAPE, spacing_mm=spacing_mm, mr_spacing_mm=spacing_mm).scan(
-        Role.MR_T2
-    )
-    mr = mr.slab(slice(6, 6 + bench_sct.SHAPE[0]))
-    write_scans({Role.MR_T2: mr}, scans)
-    seconds, stages = through_the_node(scans, scratch / "sct", "sct", SCT_MODEL)
-    read_s, image = timed(lambda: read_series(scans / Role.MR_T2))
-    plain_s = read_s + bench_sct.paper_seconds(mr)[0] + plain_delivery_s(image, scans, scratch / "plain-sct")
+
+def sct_rows(folder):
+    spacing_mm, slices = bench_sct.SPACING_MM, bench_sct.SHAPE[0]
+    patient = simulate_patient(0, shape=bench_sct.SHAPE, spacing_mm=spacing_mm, mr_spacing_mm=spacing_mm)
+    mr = patient.scan(Role.MR_T2).slab(slice(6, 6 + slices))
+    scans = folder / "full/scans"
+    cost, stages = through_the_node({Role.MR_T2: mr}, folder / "full", "sct", SCT_MODEL)
+    read_s, image = timed(lambda: read_with_simpleitk(scans / Role.MR_T2))
+    plain_s = read_s + bench_sct.paper_seconds(mr)[0] + plain_delivery_s(image, scans, folder / "plain")
     work = "Whole sCT case, 500 x 376 x 88, with checks and report"
-    yield Row(work, seconds, "the plain chain", plain_s, 100, stages)
+    yield cost.row(work, "the plain chain", plain_s, 100, stages)
+    long_mr = Volume(
+        np.tile(mr.voxels, (10, 1, 1)), replace(mr.grid, shape=(10 * slices, *mr.grid.shape[1:]))
+    )
+    many, _ = through_the_node({Role.MR_T2: long_mr}, folder / "tenfold", "sct", SCT_MODEL)
+    yield growth_row("Whole sCT case of 880 slices", "88 slices", TENFOLD_WORK, {"the node": (cost, many)})
 
 
-def rhonode(home, *words):
-    command = [Path(sys.executable).with_name("rhonode"), "--home", home, *words]
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
-
-
-def through_the_node(scans, folder, product, model):
-    """The seconds, and those of each stage. A held case is released at once."""
-    folder.mkdir()
-    home = folder / "home"
-    write_settings(home, {"matching.quiet_s": 8, "delivery.settle_s": 0})
-    with storescp(folder / "tps", "+B") as tps, rhonode_serve(home, folder / "serve.log") as node:
+def through_the_node(volumes, folder, product, model):
+    """The cost, with the peaks of all the node's processes added up, and the seconds of each stage."""
+    write_scans(volumes, folder / "scans")
+    with storescp(folder / "tps", "+B") as tps, idle_node(folder / "node", quiet_s=5) as (home, node):
         address = ("--ae-title", tps.ae_title, "--host", LOOPBACK, "--port", tps.port)
-        rhonode(home, "source", "add", "SCANNER", "--host", LOOPBACK)
-        rhonode(home, "destination", "add", "tps", *address, "--kind", "tps")
-        rhonode(home, "calibrate", write_phantom(folder / "phantom"), "--name", "twin-beam")
-        rhonode(home, "calibration", "approve", "twin-beam", "--by", "benchmark")
-        rhonode(home, "model", "approve", model, "--by", "benchmark")
-        rhonode(home, "rule", "add", product, "--product", product, "--model", model, "--send-to", "tps")
-        storescu(node.port, [scans])
-        began = follow_case(Home(home))
+        for words in (
+            ("destination", "add", "tps", *address, "--kind", "tps"),
+            ("calibrate", write_phantom(folder / "phantom"), "--name", "twin-beam"),
+            ("calibration", "approve", "twin-beam", "--by", "benchmark"),
+            ("model", "approve", model, "--by", "benchmark"),
+            ("rule", "add", product, "--product", product, "--model", model, "--send-to", "tps"),
+        ):
+            rhonode(home.folder, *words)
+        storescu(node.port, [folder / "scans"])
+        began = follow_case(home)
+        processes = [node.process, *psutil.Process(node.process.pid).children()]
+        peak_mb = sum(peak_mb_of(process.pid) for process in processes)
     names, times = list(began), list(began.values())
     stages = ", ".join(f"{name} {s:.1f}" for name, s in zip(names, np.diff(times), strict=False) if s >= 0.2)
-    return times[-1] - times[0], stages
+    return Cost(times[-1] - times[0], peak_mb), stages
 
 
 def follow_case(home):
-    """When each stage began, from queued to delivered."""
+    """When each stage began, from queued to delivered. A held case is released at once."""
     began, deadline = {}, time.monotonic() + 600
     while CaseState.DELIVERED not in began:
         time.sleep(0.1)
         for case in list_cases(home):
             if case["state"] == CaseState.HELD:
-                release_case(home, case["id"], Signature("benchmark", "Timing only."))
+                release_case(home, case["id"], SIGNATURE)
             elif case["state"] != CaseState.WAITING:
                 began.setdefault(case["stage"] or case["state"], time.monotonic())
         if time.monotonic() > deadline:
@@ -93,20 +101,16 @@ def follow_case(home):
     return began
 
 
-def read_series(folder):
-    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
-
-
 def plain_density_s(scans, settings, folder):
     """SimpleITK's reader, elastix, resampling, the paper's ResNet (extrapolated), pydicom and storescu."""
     folder.mkdir()
-    read_s, images = timed(lambda: {series.name: read_series(series) for series in scans.iterdir()})
+    read_s, images = timed(lambda: {series.name: read_with_simpleitk(series) for series in scans.iterdir()})
     ct, fixed, moving = images[Role.CT_HIGH], folder / "ct.mha", folder / "mr.mha"
     sitk.WriteImage(ct, fixed)
     sitk.WriteImage(images[Role.MR_DIXON_WATER], moving)
     stages = ["-p", settings / "rigid.txt", "-p", settings / "bspline.txt"]
     command = [program("elastix"), "-f", fixed, "-m", moving, *stages, "-out", folder]
-    register_s, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
+    register_s, _ = timed(lambda: run(*command))
     # Resampling without the deformation, which only favours the peer.
     resample_s = 3 * timed(lambda: sitk.Resample(images[Role.MR_STIR], ct))[0]
     deliver_s = 2 * plain_delivery_s(ct, scans / Role.CT_HIGH, folder / "out")

@@ -1,7 +1,6 @@
 """Writing a full-size map in each format, beside plastimatch."""
 
 import shutil
-import subprocess
 import tracemalloc
 from functools import partial
 
@@ -11,7 +10,7 @@ import SimpleITK as sitk
 from conversion.grid import Grid
 from conversion.terms import ExportFormat, Quantity
 from conversion.volume import Volume
-from tests.benchmarks.measure import Row, timed
+from tests.benchmarks.measure import Row, run, timed
 from tests.conversion.export.outputs import export_map, stack_in
 from tests.programs import program
 
@@ -43,7 +42,7 @@ def rows(data, scratch):
     image = scratch / "map.mha"
     sitk.WriteImage(volume.to_sitk(), image)
     convert = [program("plastimatch"), "convert", "--input", image, "--output-dicom", out]
-    peer_seconds = median_seconds(partial(subprocess.run, convert, check=True, capture_output=True), out)
+    peer_seconds = median_seconds(partial(run, *convert), out)
     reading_seconds, _ = timed(partial(sitk.ReadImage, image), repeats=3)
     yield Row(
         "Write 470 classic slices",

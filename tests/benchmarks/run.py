@@ -47,7 +47,7 @@ def cells(row, peak_gb):
         f"{row.peer_seconds:.4g}" if compared else "",
         f"{ratio:.3g}x" if compared else "",
         target,
-        f"{peak_gb:.1f}",
+        f"{row.peak_mb / 1000 if row.peak_mb else peak_gb:.1f}",
         row.note,
     ]
 
