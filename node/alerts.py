@@ -3,13 +3,14 @@
 import logging
 from enum import StrEnum
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from conversion.errors import InputError
 from db.schema.base import now
 from db.schema.cases import Case
 from db.schema.records import Alert
+from db.states import CaseState
 from node.audit import Signature, audit
 from node.home import Home
 from node.records import Record, timestamp
@@ -38,6 +39,11 @@ def raise_alert(session: Session, kind: AlertKind, message: str, case: Case | No
     session.add(Alert(**fields))
     # A message can quote a header, so it stays out of the log.
     log.warning("Alert: %s%s. See `rhonode alert list`.", kind, f" (case {case.id})" if case else "")
+
+
+def alert_if_held(session: Session, case: Case) -> None:
+    if case.state is CaseState.HELD:
+        raise_alert(session, AlertKind.HELD, case.reason, case)
 
 
 def list_alerts(home: Home, *, acknowledged_too: bool = False, case_id: int | None = None) -> list[Record]:
@@ -70,16 +76,15 @@ def acknowledge_alert(home: Home, alert_id: int, signature: Signature) -> None:
 
 
 def withdraw_alerts(session: Session, messages: list[str]) -> None:
-    query = select(Alert).where(Alert.message.in_(messages), Alert.acknowledged_at.is_(None))
-    for alert in session.scalars(query).all():
-        alert.acknowledged_at = now()
+    _close(session, Alert.message.in_(messages))
 
 
 def close_alerts(session: Session, case: Case) -> None:
     """Close the alerts that only said that this case needed someone, now that it has moved on."""
     kinds = (AlertKind.HELD, AlertKind.FAILED, AlertKind.OVERDUE)
-    query = select(Alert).where(
-        Alert.case_id == case.id, Alert.kind.in_(kinds), Alert.acknowledged_at.is_(None)
-    )
-    for alert in session.scalars(query):
+    _close(session, Alert.case_id == case.id, Alert.kind.in_(kinds))
+
+
+def _close(session: Session, *conditions: ColumnElement[bool]) -> None:
+    for alert in session.scalars(select(Alert).filter_by(acknowledged_at=None).where(*conditions)).all():
         alert.acknowledged_at = now()

@@ -108,8 +108,13 @@ class Settings(Section, frozen=True):
 
 def load_settings(path: Path) -> Settings:
     settings = validated(Settings, read_toml(path), subject=str(path))
-    files = {key: str(path.parent / name) for key, name in settings.dicom if key.endswith("_file") and name}
-    return settings.model_copy(update={"dicom": settings.dicom.model_copy(update=files)})
+    sections = {"dicom": settings.dicom, "console": settings.console}
+    return settings.model_copy(update={name: _located(one, path.parent) for name, one in sections.items()})
+
+
+def _located(section: Section, home_folder: Path) -> Section:
+    files = {key: str(home_folder / name) for key, name in section if key.endswith("_file") and name}
+    return section.model_copy(update=files)
 
 
 def default_settings_text() -> str:

@@ -57,6 +57,14 @@ def validated(model: type[ModelT], values: Mapping[str, object], *, subject: str
         raise InputError(f"{subject} is not valid: {faults}. Correct it and try again.") from error
 
 
+class _Named(BaseModel):
+    name: Name
+
+
+def valid_name(name: str, *, subject: str) -> str:
+    return validated(_Named, {"name": name}, subject=subject).name
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))

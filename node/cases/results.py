@@ -10,8 +10,8 @@ from db.moves import call_off_deliveries, move_case, move_delivery
 from db.schema.base import now
 from db.schema.cases import Case, Delivery, StoredResult
 from db.schema.site import Destination
-from db.states import CaseState, DeliveryState, Phase
-from node.alerts import AlertKind, raise_alert
+from db.states import DeliveryState, Phase
+from node.alerts import AlertKind, alert_if_held, raise_alert
 from node.commissioning.approvals import find_approval
 from node.site.destinations import REMOVED
 from node.terms import DestinationKind
@@ -44,8 +44,7 @@ def file_result(session: Session, case: Case, result: StoredResult) -> None:
             clear_delivery(delivery, unapproved)
     case.rerun = False
     move_case(case, Phase.PROCESSED)
-    if case.state is CaseState.HELD:
-        raise_alert(session, AlertKind.HELD, case.reason, case)
+    alert_if_held(session, case)
 
 
 def missing_approvals(session: Session, case: Case, result: StoredResult) -> list[str]:

@@ -1,6 +1,7 @@
 """Cases as users see them."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import or_, select
@@ -88,6 +89,14 @@ def node_status(home: Home) -> dict[str, Any]:
         "cases": case_states(home, list(CaseState)),
         "alerts": list_alerts(home),
     }
+
+
+def result_folder(home: Home, case_id: int, version: int) -> Path:
+    with home.reading() as session:
+        results = find_case(session, case_id).results
+        if not 1 <= version <= len(results):
+            raise InputError(f"Case {case_id} has no version {version}.")
+        return home.folder / results[version - 1].folder
 
 
 def _summary(case: Any) -> Record:

@@ -61,11 +61,9 @@ def list_calibrations(as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) 
 @calibration.command("show")
 def show_calibration(name: str, as_json: AsJson = False, home: HomeFolder = DEFAULT_HOME) -> None:
     """Show a calibration's fit and its approval."""
-    from node.commissioning.calibrations import find_calibration, list_calibrations
+    from node.commissioning.calibrations import describe_calibration
 
-    site = open_home(home)
-    found = find_calibration(site, name)
-    standing = next(record for record in list_calibrations(site) if record["name"] == name)
+    found, standing = describe_calibration(open_home(home), name)
     if as_json:
         print_json(standing | found.model_dump(mode="json"))
     else:

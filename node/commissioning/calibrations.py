@@ -21,7 +21,7 @@ from node.home import Home
 from node.records import Record, timestamp
 
 
-def store_calibration(home: Home, calibration: Calibration, signature: Signature | None = None) -> None:
+def store_calibration(home: Home, calibration: Calibration) -> None:
     """Storing the same calibration again changes nothing."""
     name, document = calibration.name, calibration.model_dump_json()
     if name in shipped_curves():
@@ -35,7 +35,7 @@ def store_calibration(home: Home, calibration: Calibration, signature: Signature
                 f"Another calibration is named {name!r}. Give --name, or run `rhonode calibration remove`."
             )
         session.add(StoredCalibration(name=name, hash=content_hash, document_json=document))
-        audit(session, signature or Signature.of_login(), "add", f"calibration {name}", hash=content_hash)
+        audit(session, Signature.of_login(), "add", f"calibration {name}", hash=content_hash)
 
 
 def remove_calibration(home: Home, name: str, signature: Signature) -> None:
@@ -121,6 +121,11 @@ def list_calibrations(home: Home) -> list[Record]:
         return own + [
             _record(curve, None) | approval_record(session, "") for curve in shipped_curves().values()
         ]
+
+
+def describe_calibration(home: Home, name: str) -> tuple[Calibration, Record]:
+    """With its line of the listing."""
+    return find_calibration(home, name), next(one for one in list_calibrations(home) if one["name"] == name)
 
 
 def _record(calibration: Calibration, stored_at: str | None) -> Record:

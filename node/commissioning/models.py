@@ -18,10 +18,8 @@ DEFAULT_MODELS = {Product.DENSITY: "tissue-mr-de", Product.SCT: "t1-limb"}
 
 def find_model(home: Home, name: str, product: Product | None = None) -> Bundle:
     model = find_bundle(name, home.models_folder)
-    if product not in (None, model.card.product):
-        raise InputError(
-            f"The model {name!r} makes {model.card.product}, not {product}. See `rhonode model list`."
-        )
+    if product:
+        model.card.require_product(product)
     return model
 
 

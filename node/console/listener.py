@@ -3,13 +3,12 @@
 import socket
 import ssl
 from ipaddress import ip_address
-from pathlib import Path
 
 from conversion.errors import InputError
 from node.home import Home
 
 
-def tls_files(home: Home) -> tuple[Path, Path] | None:
+def tls_files(home: Home) -> tuple[str, str] | None:
     """The certificate and its key, once they are shown to be a pair. None if the console speaks HTTP."""
     settings = home.settings.console
     if not (settings.certificate_file or settings.key_file):
@@ -19,14 +18,14 @@ def tls_files(home: Home) -> tuple[Path, Path] | None:
                 f"unencrypted. Set console.certificate_file and console.key_file in {home.settings_file}."
             )
         return None
-    certificate, key = home.folder / settings.certificate_file, home.folder / settings.key_file
+    certificate, key = settings.certificate_file, settings.key_file
     try:
         # Without a password, OpenSSL would wait for one on the terminal.
         ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(certificate, key, password="")
     except OSError as error:
         raise InputError(
-            f"The console cannot use the certificate {settings.certificate_file!r} with the key "
-            f"{settings.key_file!r}: {error.strerror}. Give it a readable PEM certificate and its "
+            f"The console cannot use the certificate {certificate!r} with the key "
+            f"{key!r}: {error.strerror}. Give it a readable PEM certificate and its "
             "unencrypted key."
         ) from error
     return certificate, key

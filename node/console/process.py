@@ -63,7 +63,7 @@ class Console:
         return process
 
 
-def _serve(home_folder: Path, listener: socket.socket, tls: tuple[Path, Path] | None) -> None:
+def _serve(home_folder: Path, listener: socket.socket, tls: tuple[str, str] | None) -> None:
     become_child()
 
     import uvicorn

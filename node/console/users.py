@@ -6,7 +6,6 @@ from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
-from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,7 +15,7 @@ from node.audit import Signature, audit
 from node.console.roles import UserRole
 from node.home import Home
 from node.records import Record, timestamp
-from node.validation import Name, validated
+from node.validation import valid_name
 
 PASSWORD_LENGTHS = range(12, 257)
 
@@ -30,12 +29,8 @@ class Account:
     password_hash: str
 
 
-class _Named(BaseModel):
-    name: Name
-
-
 def add_user(home: Home, name: str, role: UserRole, password: str, signature: Signature) -> None:
-    name = validated(_Named, {"name": name.lower()}, subject="The user").name
+    name = valid_name(name.lower(), subject="The user")
     password_hash = _hashed(password)
     with home.session() as session:
         if _stored(session, name):

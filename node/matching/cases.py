@@ -12,7 +12,7 @@ from db.schema.images import MatchRequest
 from db.schema.site import StoredRule
 from db.states import ENDED, CaseState, Phase
 from models.bundle import list_bundles
-from node.alerts import AlertKind, close_alerts, raise_alert
+from node.alerts import AlertKind, alert_if_held, close_alerts, raise_alert
 from node.constancy.scans import phantom_frames, qa_rule_for, queue_scans
 from node.home import Home
 from node.matching.candidates import Acquisition, Selection
@@ -123,8 +123,7 @@ def _follow(session: Session, case: Case, plan: Plan, *, rule_active: bool) -> N
         case.fingerprint = plan.fingerprint
         close_alerts(session, case)
         move_case(case, Phase.PROCESSED)
-        if case.state is CaseState.HELD:
-            raise_alert(session, AlertKind.HELD, case.reason, case)
+        alert_if_held(session, case)
     elif not rule_active:
         reason = f"The rule {case.rule_name!r} is disabled or removed. Enable it, or reject the case."
         _interrupt(session, case, Phase.BLOCKED, reason, AlertKind.HELD)

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from conversion.terms import Role
 from db.states import Phase
-from models.density.architectures import SCANNER_MAP_ROLES
+from models.density.architectures import CT_ROLES, SCANNER_MAP_ROLES
 from node.matching.candidates import Acquisition, Selection, opening_roles, unmatchable, unmet_condition
 from node.matching.doubts import doubts
 from node.matching.rule import Rule
@@ -16,8 +16,7 @@ from node.matching.volumes import ReceivedVolume
 ModelRoles = Mapping[str, Sequence[Role]]
 """The roles that each model takes, by its name."""
 
-_TWIN_BEAM = (Role.CT_LOW, Role.CT_HIGH)
-REFERENCE_ROLES = (Role.CT, *_TWIN_BEAM)
+REFERENCE_ROLES = (Role.CT, *CT_ROLES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +77,7 @@ def _wanted_roles(selection: Selection, models: ModelRoles) -> list[Role]:
         return roles
     possible = [*roles, *REFERENCE_ROLES]
     present = {volume.role for volume in selection.volumes if not selection.exclusion(volume, possible)}
-    return [*roles, *_TWIN_BEAM] if Role.CT not in present and present & {*_TWIN_BEAM} else [*roles, Role.CT]
+    return [*roles, *CT_ROLES] if Role.CT not in present and present & {*CT_ROLES} else [*roles, Role.CT]
 
 
 def _plan(selection: Selection, model_name: str, roles: Sequence[Role], served: Collection[int]) -> Plan:

@@ -14,9 +14,8 @@ from conversion.errors import InputError
 from node.console.listener import listen, tls_files
 from node.home import Home
 from node.lock import is_running
-from node.monitoring.figures import free_disk_bytes
 from node.monitoring.finding import Finding, Grade, attempted
-from node.monitoring.health import is_disk_full
+from node.monitoring.health import free_disk_bytes, is_disk_full
 from node.monitoring.readiness import examine_readiness
 from node.network.tls import server_context
 from node.send.echo import echo_destination

@@ -1,6 +1,5 @@
 """What the metrics and the console's System page show. None of it tells of a patient."""
 
-import shutil
 from dataclasses import dataclass
 from datetime import datetime
 from typing import cast
@@ -12,6 +11,7 @@ from db.schema.images import Instance
 from db.states import UNFINISHED, CaseState
 from node.home import Home
 from node.monitoring.counts import count_cases, count_instances, count_open_alerts
+from node.monitoring.health import free_disk_bytes
 from node.site.destinations import list_destinations
 
 
@@ -27,10 +27,6 @@ class Figures:
     open_alerts: dict[str, int]
     queued: dict[str, int]
     free_disk_bytes: int
-
-
-def free_disk_bytes(home: Home) -> int:
-    return shutil.disk_usage(home.folder).free
 
 
 def measure_node(home: Home) -> Figures:

@@ -1,11 +1,12 @@
 """Whether the node can take images. The console ends with the node, so no answer means that both are down."""
 
+import shutil
+
 from sqlalchemy import select
 from sqlalchemy.exc import DatabaseError
 
 from db.schema.cases import Case
 from node.home import Home
-from node.monitoring.figures import free_disk_bytes
 from node.settings import MB
 
 
@@ -19,6 +20,10 @@ def failing_parts(home: Home) -> list[str]:
     if is_disk_full(home):
         failing.append("disk")
     return failing
+
+
+def free_disk_bytes(home: Home) -> int:
+    return shutil.disk_usage(home.folder).free
 
 
 def is_disk_full(home: Home) -> bool:

@@ -1,8 +1,7 @@
 """The systems that results go to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -19,14 +18,10 @@ from node.records import Record
 from node.send.outcomes import start_afresh
 from node.site.endpoints import DimseEndpoint, parse_endpoint
 from node.terms import DestinationKind
-from node.validation import Name, validated
+from node.validation import valid_name
 
 DEFAULT_FORMATS = {DestinationKind.TPS: ExportFormat.CLASSIC, DestinationKind.PACS: ExportFormat.ENHANCED}
 REMOVED = "The destination has been removed. Add it again, then run `rhonode case retry`."
-
-
-class _Named(BaseModel):
-    name: Name
 
 
 def add_destination(
@@ -38,7 +33,7 @@ def add_destination(
     kind: DestinationKind,
     format: ExportFormat | None = None,
 ) -> None:
-    validated(_Named, {"name": name}, subject="The destination")
+    valid_name(name, subject="The destination")
     address = parse_endpoint(endpoint).model_dump()
     with home.session() as session:
         destination = session.scalar(select(Destination).where(Destination.name == name))
@@ -74,7 +69,7 @@ def edit_destination(
         changed = parse_endpoint({**destination.endpoint, **endpoint_changes}).model_dump()
         _move(session, destination, changed)
         destination.format = format or destination.format
-        for delivery in _under_way(session, destination):
+        for delivery in _deliveries(session, destination, UNDER_WAY):
             delivery.due_at = now()
         audit(session, signature, "edit", f"destination {name}", format=destination.format, **changed)
 
@@ -92,7 +87,7 @@ def remove_destination(home: Home, name: str, signature: Signature) -> None:
                 f"These rules send to or fetch from {name!r}: {', '.join(rules)}. Edit or remove them first."
             )
         destination.removed = True
-        for delivery in _under_way(session, destination):
+        for delivery in _deliveries(session, destination, UNDER_WAY):
             move_delivery(delivery, DeliveryState.FAILED, REMOVED)
         audit(session, signature, "remove", f"destination {name}")
 
@@ -138,13 +133,12 @@ def _move(session: Session, destination: Destination, address: dict[str, object]
     """Another address may be another system, which lacks what the old one was sent."""
     if address != destination.endpoint:
         destination.endpoint = address
-        unfinished = Delivery.state.in_((*UNDER_WAY, DeliveryState.FAILED))
-        for delivery in session.scalars(
-            select(Delivery).filter_by(destination_id=destination.id).where(unfinished)
-        ):
+        for delivery in _deliveries(session, destination, (*UNDER_WAY, DeliveryState.FAILED)):
             start_afresh(delivery)
 
 
-def _under_way(session: Session, destination: Destination) -> list[Delivery]:
-    query = select(Delivery).where(Delivery.destination_id == destination.id, Delivery.state.in_(UNDER_WAY))
-    return list(session.scalars(query))
+def _deliveries(
+    session: Session, destination: Destination, states: Sequence[DeliveryState]
+) -> Sequence[Delivery]:
+    query = select(Delivery).filter_by(destination_id=destination.id).where(Delivery.state.in_(states))
+    return session.scalars(query).all()

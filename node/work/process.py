@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 from conversion.errors import InputError
 from conversion.progress import Progress
 from node.child_process import become_child
+from node.disk import open_lock
 from node.monitoring.logs import start_logging
 from node.work.tasks import DiskFullError, Pipeline
 
@@ -97,7 +98,7 @@ def _serve(connection: Connection, pipeline: Pipeline, lock_file: Path, json_log
     become_child()
     start_logging(as_json=json_logs)
     os.nice(_NICENESS)
-    with lock_file.open("a") as lock:
+    with open_lock(lock_file) as lock:
         # The worker of a node that was killed may not have ended yet.
         fcntl.flock(lock, fcntl.LOCK_EX)
         pipeline.warm_up()

@@ -31,7 +31,7 @@ class Export:
 
     def run(self, pipeline: "Pipeline", progress: Progress) -> list[Path]:
         with _writing(self.folder):
-            files = pipeline.export(self, self.folder)
+            files = pipeline.export(self)
             sync([*files, *{file.parent for file in files}, self.folder])
         return files
 
@@ -61,16 +61,16 @@ class Pipeline:
         from node.pipeline.run import run_pipeline
 
         result = run_pipeline(job, progress)
-        progress("writing the report", 0)
+        progress("writing the result", 0)
         save_result(result, folder)
         return result.summary.checks
 
-    def export(self, task: Export, folder: Path) -> list[Path]:
-        """Write one delivery's files to the new `folder`, in the order of sending."""
+    def export(self, task: Export) -> list[Path]:
+        """Write one delivery's files to its new folder, in the order of sending."""
         from node.pipeline.export import export_result
 
         return export_result(
-            task.result_folder, folder, format=task.format, clinical=task.clinical, kind=task.kind
+            task.result_folder, task.folder, format=task.format, clinical=task.clinical, kind=task.kind
         )
 
 

@@ -35,7 +35,7 @@ class LightPipeline(Pipeline):
             Check(name="coverage", passed=passed, reason="Covered." if passed else "The MR is too short.")
         ]
 
-    def export(self, task, folder):
+    def export(self, task):
         result = json.loads((task.result_folder / "result.json").read_text())
         series = make_series(
             slices=result["slices"],
@@ -43,4 +43,4 @@ class LightPipeline(Pipeline):
             Manufacturer=OWN_MANUFACTURER,
             SeriesDescription="Result" if task.clinical else f"{NOT_CLINICAL} Result",
         )
-        return save(series, folder)
+        return save(series, task.folder)

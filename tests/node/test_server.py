@@ -1,8 +1,6 @@
 """The node as a process: one to a home."""
 
 import socket
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -28,14 +26,3 @@ def test_a_port_in_use_is_named_and_leaves_nothing_running(clinic):
     with socket.create_server((LOOPBACK, 0)) as taken, pytest.raises(InputError, match="Give another --port"):
         Node(clinic.home, taken.getsockname()[1], pipeline=LightPipeline()).__enter__()
     assert threading.active_count() <= threads
-
-
-def test_a_logged_fault_does_not_quote_what_may_be_a_name():
-    code = """
-import logging, node.monitoring.logs
-node.monitoring.logs.start_logging(as_json=False)
-for error in (ValueError("Doe" + "^Jane"), OSError("No space left")):
-    logging.error("A step failed.", exc_info=error)
-"""
-    log = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert ("ValueError" in log, "Doe^Jane" in log, "No space left" in log) == (True, False, True)

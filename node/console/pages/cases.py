@@ -1,7 +1,6 @@
 """The worklist, a case, and the decisions on it."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
@@ -9,7 +8,7 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from conversion.errors import InputError
 from db.states import CaseState
 from node.cases.decisions import choose_series, reject_case, release_case, rerun_case, retry_case
-from node.cases.views import describe_case, list_cases
+from node.cases.views import describe_case, list_cases, result_folder
 from node.console.range_charts import range_charts
 from node.console.viewer.stored import stored_summary
 from node.console.visit import PAGE_LENGTH, Looking, PhysicistForm, Text
@@ -44,16 +43,13 @@ def case_page(visit: Looking, case_id: int, version: Annotated[int | None, Query
     case = describe_case(visit.home, case_id)
     newest = len(case["results"])
     version = newest if version is None else version
-    if version > newest:
-        raise InputError(f"Case {case_id} has no version {version}.")
-    result = case["results"][version - 1] if version else None
-    summary = stored_summary(Path(result["folder"])) if result else None
+    summary = stored_summary(result_folder(visit.home, case_id, version)) if version else None
     return visit.page(
         "case.html",
         case=case,
         version=version,
         newest=newest,
-        result=result,
+        result=case["results"][version - 1] if version else None,
         summary=summary,
         range_charts=range_charts(summary.range_map) if summary and summary.range_map else [],
         rivals=_rivals(case["series"]) if case["state"] is CaseState.HELD else {},

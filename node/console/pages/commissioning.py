@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from node.commissioning.calibrations import approve_calibration, find_calibration, list_calibrations
+from node.commissioning.calibrations import approve_calibration, describe_calibration, list_calibrations
 from node.commissioning.models import approve_model, describe_model, list_models
 from node.console.trend_charts import trend_charts
 from node.console.visit import Looking, PhysicistForm, Text
@@ -34,9 +34,8 @@ def model_approval(visit: PhysicistForm, name: str, reason: Text = "") -> Respon
 def calibration_page(visit: Looking, name: str) -> Response:
     from conversion.calibration.summary import summarise
 
-    summary = summarise(find_calibration(visit.home, name))
-    record = next(one for one in list_calibrations(visit.home) if one["name"] == name)
-    return visit.page("calibration.html", calibration=record, summary=summary)
+    found, standing = describe_calibration(visit.home, name)
+    return visit.page("calibration.html", calibration=standing, summary=summarise(found))
 
 
 @router.post("/calibrations/{name}/approve")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from conversion.errors import InputError
-from node.cases.views import describe_case
+from node.cases.views import result_folder
 from node.console.viewer.terms import Orientation
 from node.console.visit import Looking, Visit
 from node.pipeline.summary import REPORT_PDF, SUMMARY_FILE
@@ -18,7 +18,7 @@ router = APIRouter()
 @router.get("/cases/{case_id}/results/{version}/report.pdf")
 def report(visit: Looking, case_id: int, version: int) -> Response:
     return FileResponse(
-        _result_folder(visit, case_id, version, holding=REPORT_PDF) / REPORT_PDF,
+        _stored_folder(visit, case_id, version, holding=REPORT_PDF) / REPORT_PDF,
         filename=f"case-{case_id}-version-{version}.pdf",
         content_disposition_type="inline",
     )
@@ -28,7 +28,7 @@ def report(visit: Looking, case_id: int, version: int) -> Response:
 def layers(visit: Looking, case_id: int, version: int) -> dict[str, object]:
     from node.console.viewer.layers import describe_layers
 
-    return describe_layers(_result_folder(visit, case_id, version))
+    return describe_layers(_stored_folder(visit, case_id, version))
 
 
 @router.get("/cases/{case_id}/results/{version}/layers/{layer}/{orientation}/{index}")
@@ -37,7 +37,7 @@ def plane(
 ) -> Response:
     from node.console.viewer.pixels import plane_pixels
 
-    pixels = plane_pixels(_result_folder(visit, case_id, version), layer, orientation, index)
+    pixels = plane_pixels(_stored_folder(visit, case_id, version), layer, orientation, index)
     return Response(pixels.astype("<i2").tobytes(), media_type="application/octet-stream")
 
 
@@ -48,12 +48,9 @@ def preview(visit: Looking, number: int) -> Response:
     return Response(preview_png(visit.home, number), media_type="image/png")
 
 
-def _result_folder(visit: Visit, case_id: int, version: int, *, holding: str = SUMMARY_FILE) -> Path:
+def _stored_folder(visit: Visit, case_id: int, version: int, *, holding: str = SUMMARY_FILE) -> Path:
     """Retention removes all of a result but its report."""
-    results = describe_case(visit.home, case_id)["results"]
-    if not 1 <= version <= len(results):
-        raise InputError(f"Case {case_id} has no version {version}.")
-    folder = Path(results[version - 1]["folder"])
+    folder = result_folder(visit.home, case_id, version)
     if not (folder / holding).is_file():
         raise InputError(f"The files of case {case_id} are no longer stored.")
     return folder

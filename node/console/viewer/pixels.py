@@ -14,10 +14,11 @@ from conversion.dicom.pixels import load_volume
 from conversion.errors import InputError
 from conversion.grid import Grid
 from conversion.registration.transform import Registration
-from conversion.terms import Product, Quantity, Role
+from conversion.terms import Quantity, Role
 from conversion.volume import Volume
 from node.console.viewer.planes import cut, plane_grid, upright
 from node.console.viewer.terms import Orientation
+from node.matching.candidates import is_anchor_role
 from node.pipeline.result import Result, load_result
 
 NO_DATA = -32768
@@ -74,7 +75,7 @@ def _input(folder: Path, role: Role) -> _Cutter:
 
 def _input_from_result(result: Result, role: Role) -> Registration | None:
     """None for an input that shares the result's frame."""
-    if role.is_mr == (result.summary.product is Product.SCT):
+    if is_anchor_role(role, result.summary.product):
         return None
     if role.is_mr:
         return next(found for roles, found in result.registrations.items() if role in roles)

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from functools import partial
 
 from pynetdicom import build_context, build_role, evt
 
@@ -82,22 +83,17 @@ def test_a_report_counts_after_a_restart_but_only_for_its_own_transaction(clinic
         clinic.send(scan("mr_t1"))
         _, request = next_request()
     clinic.serve()
-    association = peer.entity.associate(
+    call = partial(
+        peer.entity.associate,
         LOOPBACK,
         clinic.port,
         [build_context(COMMITMENT)],
         "RHONODE",
         ext_neg=[build_role(COMMITMENT, scp_role=True)],
     )
-    assert association.is_rejected
+    assert call().is_rejected
     add_source(clinic.home, "PEER", LOOPBACK, PHYSICIST)
-    association = peer.entity.associate(
-        LOOPBACK,
-        clinic.port,
-        [build_context(COMMITMENT)],
-        "RHONODE",
-        ext_neg=[build_role(COMMITMENT, scp_role=True)],
-    )
+    association = call()
     report(association, request, TransactionUID=new_uid())
     assert clinic.case()["state"] == "sending"
     report(association, request)

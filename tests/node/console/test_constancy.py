@@ -30,7 +30,7 @@ def add_scan(home, day, drift_percent, calibration="twin"):
         fingerprint="",
         pending=False,
         constancy=constancy.model_dump() if constancy else None,
-        problems=constancy.problems() if constancy else ["It was not measured."],
+        problems=constancy.problems(1) if constancy else ["It was not measured."],
     )
     with home.session() as session:
         session.add(scan)

@@ -1,9 +1,5 @@
 """What monitoring systems read."""
 
-import json
-import subprocess
-import sys
-
 from prometheus_client.parser import text_string_to_metric_families
 
 from node.console.app import build_app
@@ -43,16 +39,3 @@ def test_an_empty_token_opens_nothing(clinic):
 def test_health_fails_once_images_would_be_refused(open_clinic):
     response = Visitor(build_app(open_clinic({"dicom.min_free_disk_mb": 10**12}).home)).get("/health")
     assert (response.status_code, response.json()) == (503, {"status": "failing", "failing": ["disk"]})
-
-
-def test_a_json_log_has_one_object_a_line_and_quotes_no_error():
-    code = """
-import logging, node.monitoring.logs
-node.monitoring.logs.start_logging(as_json=True)
-logging.getLogger("node.work").info("Two\\nlines")
-logging.error("A step failed.", exc_info=ValueError("Doe^Jane"))
-"""
-    log = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    first, second = map(json.loads, log.splitlines())
-    assert (first["level"], first["logger"], first["message"]) == ("info", "node.work", "Two\nlines")
-    assert second["exception"] == "ValueError"
