@@ -11,7 +11,8 @@ from conversion.calibration.documents import Insert, Reading
 from conversion.calibration.locate import Placement, locate_inserts
 from conversion.calibration.spectral import SpectralModel, require_one_grid
 from conversion.calibration.tables import find_table, read_inserts
-from conversion.dicom.folders import find_stacks, stacks_by_role
+from conversion.dicom.choice import stacks_by_role
+from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import RolePatterns
 from conversion.dicom.pixels import load_volume
 from conversion.dicom.series import SeriesInfo

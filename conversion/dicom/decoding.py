@@ -10,7 +10,8 @@ from pydicom.encaps import generate_frames
 
 from conversion.dicom.codecs import decompress
 from conversion.dicom.encoded import map_file, open_object, refusing_damage
-from conversion.dicom.layout import PixelLayout, Rescale
+from conversion.dicom.layout import PixelLayout
+from conversion.dicom.rescale import Rescale
 from conversion.errors import InputError
 from conversion.terms import AIR_HU, DENSEST_HU
 
@@ -20,9 +21,9 @@ _INT16 = np.iinfo(np.int16)
 class StoredImage:
     """An open object whose frames can be decoded, from several threads at once."""
 
-    def __init__(self, path: Path, layout: PixelLayout | None) -> None:
+    def __init__(self, path: Path, layout: PixelLayout) -> None:
         content = map_file(path)
-        if layout is None or not layout.describes(content):
+        if not layout.describes(content):
             raise InputError(f"{path} is not the file that was first read. Read the series again.")
         self._path, self._layout = path, layout
         with refusing_damage(path):

@@ -13,8 +13,9 @@ from conversion.dicom.attributes import frame_tags, series_info
 from conversion.dicom.elements import Content
 from conversion.dicom.encoded import map_file, open_object, refusing_damage
 from conversion.dicom.fitness import image_problems
-from conversion.dicom.layout import PixelLayout, Rescale, frame_rescale, pixel_layout
+from conversion.dicom.layout import PixelLayout, pixel_layout
 from conversion.dicom.recall import recalled
+from conversion.dicom.rescale import Rescale, frame_rescale
 from conversion.dicom.series import OWN_MANUFACTURER, SeriesInfo
 from conversion.dicom.tags import Tags
 from conversion.errors import InputError
@@ -70,10 +71,6 @@ class Header(BaseModel, frozen=True):
     @property
     def info(self) -> SeriesInfo:
         return self.groups[0].info
-
-    @property
-    def transfer_syntax_uid(self) -> str:
-        return self.layout.transfer_syntax_uid
 
 
 class IncompleteImageError(InputError):

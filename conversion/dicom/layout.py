@@ -1,16 +1,14 @@
-"""Where an object's pixels lie and what they mean, noted once so that loading need not parse it again."""
+"""Where an object's pixels lie and how they are stored, so that loading need not parse it again."""
 
 import zlib
 from typing import Any
 
 from pydantic import BaseModel
-from pydicom import uid
 
 from conversion.dicom.elements import Content
 from conversion.dicom.encoded import EncodedObject
 from conversion.dicom.recall import recalled
 from conversion.dicom.tags import Tags
-from conversion.export.identity import QUANTITY_OF_DEVICE
 
 
 class PixelLayout(BaseModel, frozen=True):
@@ -43,14 +41,6 @@ class PixelLayout(BaseModel, frozen=True):
         return _checksum(content, self.offset_bytes) == self.checksum
 
 
-class Rescale(BaseModel, frozen=True):
-    """`padding` is the least and greatest stored value that marks a pixel outside a CT's reconstruction."""
-
-    slope: float = 1.0
-    intercept: float = 0.0
-    padding: tuple[int, int] | None = None
-
-
 def pixel_layout(encoded: EncodedObject, content: Content) -> PixelLayout:
     return PixelLayout(
         transfer_syntax_uid=encoded.transfer_syntax,
@@ -77,26 +67,3 @@ def _pixel_format(tags: Tags) -> dict[str, Any]:
 
 def _checksum(content: Content, length_bytes: int) -> int:
     return zlib.crc32(memoryview(content)[:length_bytes])
-
-
-@recalled
-def frame_rescale(tags: Tags) -> Rescale:
-    if tags.text("SOPClassUID") == uid.ParametricMapStorage:
-        return _map_rescale(tags)
-    stated = tags.numbers("PixelPaddingValue") + tags.numbers("PixelPaddingRangeLimit")
-    # Implicit VR does not say whether these are signed, and explicit VR often says it wrongly.
-    least = -(2**15) if _pixel_format(tags)["is_signed"] else 0
-    bounds = [(int(value) - least) % 2**16 + least for value in stated]
-    return Rescale(
-        slope=tags.number("RescaleSlope") or 1.0,
-        intercept=tags.number("RescaleIntercept") or 0.0,
-        padding=(min(bounds), max(bounds)) if bounds and tags.text("Modality") == "CT" else None,
-    )
-
-
-def _map_rescale(tags: Tags) -> Rescale:
-    """Our maps read the same in either format: as the stored values of their quantity."""
-    label, intercept = tags.text("LUTLabel"), tags.number("RealWorldValueIntercept") or 0.0
-    if (quantity := QUANTITY_OF_DEVICE.get(label)) is None:
-        raise ValueError(f"it maps the unknown quantity {label!r}")
-    return Rescale(intercept=round((intercept - quantity.intercept) / quantity.slope))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from conversion.dicom.layout import PixelLayout, Rescale
+from conversion.dicom.layout import PixelLayout
+from conversion.dicom.rescale import Rescale
 from conversion.dicom.series import SeriesInfo
 from conversion.errors import InputError
 from conversion.grid import Grid, Vector
@@ -19,8 +20,8 @@ class Slice(BaseModel, frozen=True):
     sop_instance_uid: str
     frame: int | None
     position_mm: Vector
-    layout: PixelLayout | None = None
-    rescale: Rescale = Rescale()
+    layout: PixelLayout
+    rescale: Rescale
 
 
 class Resampling(BaseModel, frozen=True):

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from conversion.calibration.documents import HuCurve
-from conversion.dicom.folders import image_stack, read_image
 from conversion.dicom.pixels import load_volume
 from conversion.dicom.series import SeriesInfo
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError
 from conversion.export.identity import QUANTITY_OF_DEVICE
+from conversion.images import image_stack, read_image
 from conversion.protons.medium import Medium
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume

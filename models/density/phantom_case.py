@@ -7,7 +7,8 @@ from typing import Self
 
 from conversion.calibration.phantom import PhantomScan
 from conversion.calibration.tables import find_table, read_inserts
-from conversion.dicom.folders import find_stacks, stacks_by_role
+from conversion.dicom.choice import stacks_by_role
+from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import RolePatterns
 from conversion.dicom.pixels import load_volume
 from conversion.errors import InputError

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conversion.body import ct_body
-from conversion.dicom.folders import stacks_by_role
+from conversion.dicom.choice import stacks_by_role
 from conversion.dicom.pixels import load_volume
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError

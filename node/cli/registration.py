@@ -25,8 +25,8 @@ def register(
     """Register MOVING to FIXED, rigidly and then deformably."""
     import SimpleITK as sitk
 
-    from conversion.dicom.folders import image_stack, read_image
     from conversion.export.identity import QUANTITY_OF_DEVICE
+    from conversion.images import image_stack, read_image
     from conversion.registration import align
     from conversion.registration.files import warped_volume, write_compressed_nifti
     from node.disk import make_folder

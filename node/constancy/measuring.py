@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from conversion.calibration.constancy import Constancy, measure_constancy
 from conversion.calibration.documents import DualEnergyCalibration
-from conversion.dicom.folders import stacks_by_role
+from conversion.dicom.choice import stacks_by_role
 from conversion.dicom.pixels import load_volume
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError

@@ -40,7 +40,7 @@ def read_fragments(connection: PromptSocket) -> list[tuple[int, memoryview]]:
 def as_pdus(context_id: int, content: bytes, control: int, *, max_pdu_bytes: int | None) -> bytes:
     """`content` in as many PDUs as the peer's limit needs. Only the last keeps the `LAST` of `control`."""
     # Some peers refuse a fragment of odd length.
-    size = ((max_pdu_bytes or MAX_PDU_BYTES) - _ITEM_OVERHEAD_BYTES) & ~1
+    size = max((max_pdu_bytes or MAX_PDU_BYTES) - _ITEM_OVERHEAD_BYTES, 2) & ~1
     pieces: list[bytes | memoryview] = []
     for start in range(0, len(content), size):
         fragment = memoryview(content)[start : start + size]

@@ -8,7 +8,7 @@ from ssl import SSLContext, SSLSocket
 from typing import cast
 
 from pydicom import uid
-from pynetdicom import AE, _config
+from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.transport import AddressInformation, AssociationSocket
 
@@ -43,8 +43,9 @@ class PromptSocket(AssociationSocket):
         super().__init__(assoc, client_socket, address)
         # OpenSSL lets only one thread at a time use a connection.
         self._in_use = threading.Lock()
-        self._buffer = memoryview(bytearray())
-        self._start = self._end = 0
+        self._drop_buffer()
+        # An association is a cycle of references, and so outlives its connection by a long time.
+        assoc.bind(evt.EVT_CONN_CLOSE, lambda _: self._drop_buffer())
 
     def tune(self) -> None:
         """Call this once connected."""
@@ -110,6 +111,10 @@ class PromptSocket(AssociationSocket):
         with suppress(OSError):
             # A TLS socket's own method drops the encryption first, while another thread may be writing.
             socket.socket.shutdown(self._connection, socket.SHUT_RDWR)
+
+    def _drop_buffer(self) -> None:
+        self._buffer = memoryview(bytearray())
+        self._start = self._end = 0
 
     def _make_room(self, count: int) -> None:
         if count > _LARGEST_READ_BYTES:

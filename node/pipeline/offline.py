@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from conversion.dicom.folders import find_stacks, stacks_by_role
+from conversion.dicom.choice import stacks_by_role
+from conversion.dicom.folders import find_stacks
 from conversion.progress import Progress
 from conversion.terms import ExportFormat, Product, Role
 from models.density.architectures import SCANNER_MAP_ROLES

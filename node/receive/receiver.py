@@ -1,15 +1,12 @@
 """The DICOM server: C-ECHO, C-STORE and storage commitment, for registered senders only."""
 
 import logging
-import socket
 import threading
 from typing import cast
 
 from pydicom import uid
 from pynetdicom import evt
-from pynetdicom.association import Association
 from pynetdicom.events import Event
-from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from conversion.dicom.encoded import LOSSLESS_SYNTAXES
 from conversion.dicom.header import SCAN_CLASSES
@@ -17,10 +14,10 @@ from conversion.errors import InputError
 from node.commitment.asking import take_report
 from node.commitment.giving import Committer
 from node.home import Home
-from node.network.commands import Command
-from node.network.tls import HANDSHAKE_RECORD, failure_text, server_context
-from node.network.transport import COMMITMENT, UNCOMPRESSED, VERIFICATION, Entity, PromptSocket, socket_of
+from node.network.tls import server_context
+from node.network.transport import COMMITMENT, UNCOMPRESSED, VERIFICATION, Entity, socket_of
 from node.receive.cut_off import mark_cut_off
+from node.receive.listener import Connection, Listener
 from node.receive.storage import Storage
 from node.receive.transfers import StoreRequests
 from node.settings import DicomSettings
@@ -37,70 +34,11 @@ TRANSFER_SYNTAXES = (
     uid.JPEGExtended12Bit,
 )
 
-_ASSOCIATE_REQUEST = b"\x01"
 # Result, source and reason of an A-ASSOCIATE-RJ, PS3.8 9.3.4.
 _UNKNOWN_CALLER = (1, 1, 3)
 _TRY_LATER = (2, 3, 1)
 # The state of PS3.8 9.2 in which neither side has asked to end the association.
 _ESTABLISHED = "Sta6"
-
-
-class _Server(ThreadedAssociationServer):
-    daemon_threads = True
-    request_queue_size = socket.SOMAXCONN
-    storage: Storage
-    settings: DicomSettings
-
-    def service_actions(self) -> None:
-        """The base class stops every thread for a full garbage collection after each 60 connections."""
-
-
-class _Requests(StoreRequests):
-    def take_command(self, context_id: int, command: Command) -> bool:
-        """Nothing waits for the answer to a commitment report that went on the sender's own association."""
-        return super().take_command(context_id, command) or command.is_bare_report_response
-
-
-class _Connection(RequestHandler):
-    """Each has its own thread, so a peer that stalls in its TLS handshake holds up no other."""
-
-    def handle(self) -> None:
-        """A port scan or a health probe would otherwise occupy an association until it timed out."""
-        self.request.settimeout(self.ae.acse_timeout)
-        try:
-            first_byte = self.request.recv(1, socket.MSG_PEEK)
-        except OSError:
-            first_byte = b""
-        if first_byte in (_ASSOCIATE_REQUEST, HANDSHAKE_RECORD):
-            if not (objection := self._secure(offers_tls=first_byte == HANDSHAKE_RECORD)):
-                super().handle()
-                return
-            log.warning("Turned away a connection from %s: %s.", self.client_address[0], objection)
-        self.request.close()
-
-    def _secure(self, *, offers_tls: bool) -> str | None:
-        """Shake hands if the peer has begun to. Returns why it may not go on, if it may not."""
-        settings = cast(_Server, self.server).settings
-        if not offers_tls:
-            return None if settings.tls in ("off", "allowed") else "it does not use TLS"
-        if settings.tls == "off":
-            return "it uses TLS, which is off"
-        try:
-            self.request = server_context(settings).wrap_socket(self.request, server_side=True)
-        except OSError as error:
-            return f"TLS failed ({failure_text(error)})"
-        except InputError as error:
-            return str(error).rstrip(".")
-        return None
-
-    def _create_association(self) -> Association:
-        association = super()._create_association()
-        # Each new socket reports its connection to the state machine, which must hear of it only once.
-        association.dul.event_queue.get_nowait()
-        association.dul.socket = connection = PromptSocket(association, client_socket=self.request)
-        connection.tune()
-        association.dimse = _Requests(association, cast(_Server, self.server).storage)
-        return association
 
 
 class Receiver:
@@ -128,15 +66,15 @@ class Receiver:
                     (evt.EVT_N_ACTION, self._committer.take_request),
                     (evt.EVT_N_EVENT_REPORT, take_report, [home]),
                 ],
-                server_class=_Server,
-                request_handler=_Connection,
+                server_class=Listener,
+                request_handler=Connection,
             )
         except OSError as error:
             raise InputError(
                 f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}. "
                 f"Give another --port, or change [dicom] in {home.settings_file}."
             ) from error
-        self._server = cast(_Server, server)
+        self._server = cast(Listener, server)
         self._server.storage = Storage(home)
         self._server.settings = settings
         # The server takes itself off this list when it shuts down.

@@ -66,7 +66,8 @@ class StoreRequests(Messages):
 
     def take_command(self, context_id: int, command: Command) -> bool:
         if not command.is_store_request:
-            return False
+            # Nothing waits for the answer to a commitment report that went on the sender's own association.
+            return command.is_bare_report_response
         if self._transfer or context_id not in self._syntaxes:
             self.abort_as_invalid()
             return True

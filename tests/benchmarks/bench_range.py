@@ -1,12 +1,11 @@
 """A field of spots on the pelvis CT, beside the time that Monte Carlo would take."""
 
 from conversion.calibration.documents import shipped_curves
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import spot_ranges
-from tests.benchmarks.bench_cases import rhonode
-from tests.benchmarks.measure import Row, timed
+from tests.benchmarks.measure import Row, rhonode, timed
 
 MONTE_CARLO_S_PER_SPOT = 7
 

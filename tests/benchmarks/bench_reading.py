@@ -5,8 +5,8 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 
-from conversion.dicom.folders import read_image
 from conversion.dicom.header import parse_header
+from conversion.images import read_image
 from tests.benchmarks.measure import Row, rhonode, timed
 from tests.benchmarks.series import write_series
 

@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.registration.align import register
 from conversion.registration.warp import warp
 from conversion.volume import Volume
-from tests.benchmarks.bench_cases import rhonode
-from tests.benchmarks.measure import Row, timed
+from tests.benchmarks.measure import Row, rhonode, timed
 from tests.conversion.registration.simulated_mr import simulate_mr
 from tests.programs import program
 

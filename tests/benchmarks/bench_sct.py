@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from conversion.body import mr_body
-from conversion.dicom.folders import read_image
 from conversion.grid import Grid, as_vector
+from conversion.images import read_image
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.bundle import SHIPPED_MODELS, open_bundle

@@ -5,7 +5,7 @@ import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.terms import ExportFormat, Quantity
 from tests.benchmarks.bench_writing import median_seconds
 from tests.benchmarks.measure import TENFOLD_WORK, Cost, growth_row, peak_mb_of, rhonode, timed

@@ -6,7 +6,7 @@ Run as `python -m tests.benchmarks.registration_failures DATA_FOLDER`.
 import sys
 from pathlib import Path
 
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.registration.align import register
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from conversion.body import ct_body, mr_body
-from conversion.dicom.folders import read_image
 from conversion.grid import Grid
+from conversion.images import read_image
 from conversion.volume import Volume
 
 GRID = Grid((3, 122, 161), (1.0, 1.0, 3.0))

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from conversion.dicom.folders import find_stacks, read_image
+from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
+from conversion.images import read_image
 from tests.dicom_files import save
 from tests.interop.peers import echoscu, orthanc, rhonode_serve, storescp, storescu
 from tests.node.clinic import LOOPBACK, until, write_settings

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from conversion.dicom.folders import find_files, find_stacks, read_image
+from conversion.dicom.folders import find_files, find_stacks
 from conversion.dicom.patterns import load_patterns
+from conversion.images import read_image
 from conversion.volume import Volume
 from node.cases.series import list_series
 from tests.dicom_files import enhanced, make_series, save

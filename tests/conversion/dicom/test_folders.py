@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from conversion.dicom.folders import find_files, find_stacks, read_image, stacks_by_role
+from conversion.dicom.choice import stacks_by_role
+from conversion.dicom.folders import find_files, find_stacks
 from conversion.dicom.patterns import load_patterns
 from conversion.errors import InputError
 from conversion.export.objects import write_map
+from conversion.images import read_image
 from conversion.terms import ExportFormat, Quantity, Role
 from conversion.volume import Volume
 from tests.conversion.export.outputs import PROVENANCE

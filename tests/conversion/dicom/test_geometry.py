@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from conversion.dicom.folders import read_image
 from conversion.dicom.pixels import load_volume
 from conversion.export.objects import write_map
+from conversion.images import read_image
 from conversion.terms import ExportFormat, Quantity
 from conversion.volume import Volume
 from tests.conversion.export.outputs import PROVENANCE

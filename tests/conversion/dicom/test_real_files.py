@@ -6,8 +6,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from conversion.dicom.folders import find_stacks, read_image
+from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
+from conversion.images import read_image
 
 
 def stacks_in(folder):

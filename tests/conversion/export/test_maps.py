@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from pydicom import dcmread
 from scipy.spatial.transform import Rotation
 
-from conversion.dicom.folders import read_image
 from conversion.errors import InputError
 from conversion.export.files import decimals
 from conversion.export.planning_grid import planning_grid
 from conversion.grid import AXIAL, Grid
+from conversion.images import read_image
 from conversion.terms import ExportFormat, Quantity
 from conversion.volume import Volume
 from tests.conversion.export.outputs import GRID, export_map, random_map, source

@@ -7,9 +7,9 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from conversion.dicom.folders import read_image
 from conversion.errors import InputError
 from conversion.grid import Grid, as_vector
+from conversion.images import read_image
 from conversion.registration.align import register
 from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
@@ -178,7 +178,7 @@ def test_an_unusable_image_is_refused(voxels, cause):
 SCRIPT = """
 import sys, torch
 from pathlib import Path
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.registration.align import register
 torch.set_num_threads(int(sys.argv[3]))
 ct, mr = (read_image(Path(sys.argv[1]) / name) for name in ("ct", "mr"))

@@ -8,11 +8,12 @@ import torch
 from scipy import ndimage
 
 from conversion.calibration.documents import shipped_curves
-from conversion.dicom.folders import find_stacks, read_image
+from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
 from conversion.dicom.pixels import load_volume
 from conversion.errors import InputError
 from conversion.grid import AXIAL
+from conversion.images import read_image
 from conversion.masks import shrunk
 from conversion.protons.beam import Beam
 from conversion.protons.medium import Medium

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from conversion.dicom.folders import find_stacks, read_image
+from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
 from conversion.dicom.pixels import load_volume
+from conversion.images import read_image
 from conversion.physics.material import WATER
 from conversion.terms import Role
 from models.simulation.patient import simulate_patient

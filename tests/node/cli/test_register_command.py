@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.terms import Quantity
 from conversion.volume import Volume
 from tests.conversion.export.outputs import export_map, stack_in

@@ -7,7 +7,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from conversion.dicom.folders import read_image
+from conversion.images import read_image
 from conversion.terms import ExportFormat, Quantity, Role
 from models.simulation.patient import simulate_patient
 from models.simulation.scanner import write_scans

@@ -21,10 +21,12 @@ from pynetdicom.dsutils import encode
 from node.cases.decisions import choose_series
 from node.cases.series import list_series
 from node.matching.matcher import Matcher
-from node.network.commands import store_request
+from node.network.commands import Field, store_request
+from node.network.fragments import COMMAND, LAST, as_pdus
 from node.network.messages import one_fragment
-from node.network.transport import VERIFICATION
+from node.network.transport import VERIFICATION, socket_of
 from node.receive.receiver import Receiver
+from node.send.link import Link
 from node.send.store import store_files
 from node.settings import DicomSettings
 from node.site.endpoints import DimseEndpoint
@@ -353,3 +355,30 @@ def test_a_sender_that_stalls_within_an_object_is_cut_off_and_leaves_nothing(rec
     until(lambda: stored_files(clinic))
     until(lambda: not association.is_alive() and not stored_files(clinic))
     clinic.send([dataset])
+
+
+def test_objects_that_come_in_one_block_are_stored_and_an_echo_may_follow(receiving):
+    clinic, series = receiving(), scan("ct", slices=3)
+    association = as_scanner(clinic.port, [*contexts_for(series), build_context(VERIFICATION)])
+    block = b"".join(
+        as_pdus(1, content, control, max_pdu_bytes=100)
+        for dataset in series
+        for content, control in (
+            (store_request(1, dataset.SOPClassUID, dataset.SOPInstanceUID), COMMAND | LAST),
+            (encode(dataset, False, True), LAST),
+        )
+    )
+    link = Link(association, threading.Event())
+    socket_of(association).send_all(block)
+    assert [link._await_response().number(Field.STATUS) for _ in series] == [0] * 3
+    assert association.send_c_echo().Status == 0
+    association.release()
+    assert (association.is_released, clinic.instance_count()) == (True, 3)
+
+
+def test_an_ended_association_keeps_no_buffer(receiving):
+    clinic = receiving()
+    association = as_scanner(clinic.port, [build_context(VERIFICATION)])
+    assert socket_of(association)._buffer
+    association.release()
+    until(lambda: not socket_of(association)._buffer)
