@@ -13,6 +13,8 @@ from conversion.grid import Grid, as_vector
 from conversion.registration.transform import Registration
 from conversion.volume import Volume
 
+_SLAB_SLICES = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Warped:
@@ -25,29 +27,35 @@ class Warped:
 def warp(moving: Sequence[Volume], registration: Registration, grid: Grid, *, outside: float = 0.0) -> Warped:
     """Linear samples of the moving volumes on `grid`: the fixed grid, or a slab or box of it.
 
-    Time and memory follow the size of `grid`, and not that of the moving volumes.
+    Time follows the size of `grid`, and not that of the moving volumes. Only a slab of them is copied.
     """
     voxels = torch.full((len(moving), *grid.shape), outside, dtype=torch.float32)
     covered = torch.ones(grid.shape, dtype=torch.bool)
-    nodes_mm, weights = _lattice(registration, grid)
+    for slices in grid.slabs(_SLAB_SLICES):
+        _fill(voxels[:, slices], covered[slices], moving, *_lattice(registration, grid.slab(slices)))
+    return Warped(voxels.numpy(), covered.numpy())
+
+
+def _fill(
+    voxels: Tensor,
+    covered: Tensor,
+    moving: Sequence[Volume],
+    nodes_mm: NDArray[np.float64],
+    weights: list[Tensor],
+) -> None:
     for source in dict.fromkeys(volume.grid for volume in moving):
         members = [number for number, volume in enumerate(moving) if volume.grid == source]
-        nodes = source.indices(nodes_mm)
         # Interpolated positions stay within those of the nodes, so this box holds all that is needed.
-        last = np.array(source.shape[::-1]) - 1
-        low = np.floor(nodes.min(axis=(0, 1, 2))).clip(0, last).astype(int)
-        high = np.ceil(nodes.max(axis=(0, 1, 2))).clip(0, last).astype(int)
-        box = tuple(slice(start, stop + 1) for start, stop in zip(low[::-1], high[::-1], strict=True))
+        box = source.box_around(nodes_mm)
         block = torch.from_numpy(
             np.stack([moving[number].voxels[box] for number in members], dtype=np.float32)
         )
-        planes = torch.einsum("sk,kjia->saji", weights[2], torch.from_numpy(nodes - low).float())
-        for index, plane in enumerate(planes):
+        nodes = torch.from_numpy(source.cut(box).indices(nodes_mm)).float()
+        for index, plane in enumerate(torch.einsum("sk,kjia->saji", weights[2], nodes)):
             values, inside = _sample_plane(block, weights[1] @ plane @ weights[0].T)
             for number, value in zip(members, values, strict=True):
                 torch.where(inside, value, voxels[number, index], out=voxels[number, index])
             covered[index] &= inside
-    return Warped(voxels.numpy(), covered.numpy())
 
 
 def _lattice(registration: Registration, grid: Grid) -> tuple[NDArray[np.float64], list[Tensor]]:
