@@ -14,7 +14,7 @@ from conversion.physics.material import AIR
 from conversion.physics.tissues import TITANIUM
 from conversion.progress import Progress, no_progress
 from conversion.registration.transform import Registration
-from conversion.terms import Quantity, Role
+from conversion.terms import GAS_BELOW_HU, Quantity, Role
 from conversion.volume import Volume
 from models.bundle import Bundle
 from models.density.architectures import CT_ROLES, EMPIRICAL, MR_ROLES, RESNET, SCANNER_MAP_ROLES, TISSUE
@@ -26,7 +26,6 @@ from models.density.workers import torch_workers
 
 # In the high image enamel stays under this, and titanium passes even the 12-bit scale's end.
 METAL_HU = 2900
-_GAS_HU = -850
 _SLAB_SLICES = 8
 _STAGE = "density"
 _LEAST_MARKED_SHARE = 0.005
@@ -97,7 +96,7 @@ def predict_density(
                 stored[metal] = _stored(quantity, torch.tensor(in_metal))
             if mr:
                 unused = True if estimate.mr_used is None else ~estimate.mr_used.cpu().numpy()
-                ct_only[box] = unused & (high.voxels[box] > _GAS_HU)
+                ct_only[box] = unused & (high.voxels[box] > GAS_BELOW_HU)
         return float(slices.stop / grid.shape[0])
 
     with torch_workers() as workers:

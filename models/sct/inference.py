@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 
-from conversion.masks import grown
+from conversion.masks import bounding_box, grown
 from conversion.progress import Progress, no_progress
 from conversion.terms import AIR_HU, DENSEST_HU, Quantity, Role
 from conversion.volume import Volume
@@ -90,7 +89,7 @@ def _one_pass(
 ) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
     """Whole slices, so there are no seams, but only the box that holds the body."""
     inside = grown(mr.body, REACH_PIXELS)
-    ((rows, columns),) = ndimage.find_objects(inside.any(axis=0).view(np.uint8))
+    _, rows, columns = bounding_box(inside)
     device = next(network.parameters()).device
     framed = torch.from_numpy(_framed(mr.channels, rows, columns, network.size_multiple))
     box = (

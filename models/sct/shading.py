@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from conversion.grid import Vector
+from conversion.masks import bounding_box
 
 _COARSE_MM = 3.0
 _PARTNER_MM = 9.0
@@ -25,8 +26,7 @@ def remove_shading(channels: NDArray[np.float32], body: NDArray[np.bool_], spaci
     """Divides each of (channels, slices, rows, columns) by its own field, in place."""
     step = max(1, round(_COARSE_MM / spacing_mm[0]))
     coarse_body = body[:, ::step, ::step]
-    (box,) = ndimage.find_objects(body.view(np.uint8))
-    waves, frequencies = zip(*map(_waves, body.shape, box, spacing_mm[::-1]), strict=True)
+    waves, frequencies = zip(*map(_waves, body.shape, bounding_box(body), spacing_mm[::-1]), strict=True)
     squared = np.add.outer(np.add.outer(frequencies[0] ** 2, frequencies[1] ** 2), frequencies[2] ** 2)
     penalty = np.diag(_STIFFNESS * (squared.ravel() * _PARTNER_MM**2 + 1e-3))
     strides = np.maximum(1, np.round(_PARTNER_MM / np.multiply(spacing_mm[::-1], (1, step, step)))).astype(

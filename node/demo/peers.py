@@ -11,6 +11,7 @@ from pynetdicom import evt
 from pynetdicom.transport import AssociationServer
 
 from node.network.transport import Entity
+from node.receive.refusals import Status
 from node.send.store import store_files
 from node.settings import DicomSettings
 from node.site.endpoints import DimseEndpoint
@@ -19,7 +20,6 @@ LOOPBACK = "127.0.0.1"
 SCANNER_TITLE = "SCANNER"
 _TPS_TITLE = "TPS"
 _TPS_CLASSES = (uid.CTImageStorage, uid.SpatialRegistrationStorage, uid.DeformableSpatialRegistrationStorage)
-_SUCCESS = 0x0000
 
 
 def send_as_scanner(paths: Sequence[Path], node: DimseEndpoint) -> None:
@@ -33,7 +33,7 @@ def stand_in_tps(folder: Path) -> Iterator[DimseEndpoint]:
 
     def store(event: evt.Event) -> int:
         (folder / f"{uid.generate_uid()}.dcm").write_bytes(event.encoded_dataset())
-        return _SUCCESS
+        return Status.SUCCESS
 
     folder.mkdir(parents=True)
     entity = Entity(_TPS_TITLE, timeout_s=60)

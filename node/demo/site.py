@@ -5,8 +5,6 @@ from pathlib import Path
 
 from conversion.calibration.dual_energy import fit_dual_energy
 from conversion.calibration.phantom import PhantomScan
-from conversion.calibration.tables import find_table, read_inserts
-from conversion.dicom.folders import find_stacks
 from conversion.terms import Product
 from node.audit import Signature
 from node.commissioning.calibrations import approve_calibration, store_calibration
@@ -40,12 +38,11 @@ def make_home(folder: Path) -> Home:
 
 def calibrate(home: Home, phantom_folder: Path) -> int:
     """Fit and approve the scanner's calibration, and return the number of inserts."""
-    inserts = read_inserts(find_table(phantom_folder))
-    scan = PhantomScan.load(phantom_folder, find_stacks([phantom_folder], home.patterns), inserts)
+    scan = PhantomScan.from_folder(phantom_folder, home.patterns)
     calibration = fit_dual_energy([scan])
     store_calibration(home, calibration)
     approve_calibration(home, calibration.name, _SIGNATURE)
-    return len(inserts)
+    return len(scan.placement.inserts)
 
 
 def connect(home: Home, tps: DimseEndpoint) -> None:

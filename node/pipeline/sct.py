@@ -74,9 +74,7 @@ def _mr_checks(job: Job, volumes: Mapping[Role, Volume]) -> list[Check]:
     """On the MR as scanned, since the edge that cuts the body may be oblique."""
     roles = job.model.card.roles
     grid = volumes[roles[0]].grid
-    channels = {roles[0]: volumes[roles[0]]} | {
-        role: volumes[role].resampled(grid, outside=0) for role in roles[1:]
-    }
+    channels = {role: volumes[role].resampled(grid, outside=0) for role in roles}
     body = mr_body(Volume(reduce(np.add, (channel.voxels for channel in channels.values())), grid))
     checks = [
         check_truncation(Volume(body, grid), job.limits, modality="MR"),

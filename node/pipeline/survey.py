@@ -29,6 +29,8 @@ class CtSurvey:
         self.body = ct_body(self.ct)
         if not self.body.any():
             raise InputError(f"{job.stacks[self.role].label} shows only air. Send the patient's scan.")
+        metal_voxels = sum(np.count_nonzero(plane >= METAL_HU) for plane in self._full_size.voxels)
+        self.metal_ml = metal_voxels * self._full_size.grid.voxel_ml
         self.spectral: SpectralMaps | None = None
         if self.role is Role.CT_HIGH:
             require_one_grid(volumes[Role.CT_LOW], self._full_size)
@@ -38,13 +40,12 @@ class CtSurvey:
     def checks(self) -> list[Check]:
         """Those that need only the CT."""
         limits = self._job.limits
-        metal_voxels = sum(np.count_nonzero(plane >= METAL_HU) for plane in self._full_size.voxels)
         # With whole pixels, since a block at the edge can hold skin that the edge does not cut.
         step = max(1, round(_TRUNCATION_STEP_MM / self._full_size.grid.spacing_mm[2]))
         slices = self._full_size.slab(slice(None, None, step))
         checks = [
             check_truncation(Volume(ct_body(slices), slices.grid), limits, modality="CT"),
-            check_metal(metal_voxels * self._full_size.grid.voxel_ml, limits),
+            check_metal(self.metal_ml, limits),
             check_contrast_header(stack for role, stack in self._job.stacks.items() if not role.is_mr),
         ]
         if self.spectral is not None:

@@ -1,4 +1,4 @@
-"""Density on a full-size case beside the paper's ResNet on every voxel, then calibration and training."""
+"""Density on a full-size case beside the paper's ResNet on every voxel, then training."""
 
 from dataclasses import replace
 from math import prod
@@ -7,8 +7,6 @@ import torch
 
 from conversion.calibration.dual_energy import fit_dual_energy
 from conversion.calibration.phantom import PhantomScan
-from conversion.calibration.tables import find_table, read_inserts
-from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
 from conversion.registration.align import register
 from conversion.terms import Role
@@ -28,12 +26,7 @@ TRAINING_STEPS = 600
 
 def calibrate(data):
     folders = sorted((data / "twinbeam-simulated").glob("calibration-*"))
-    return fit_dual_energy(
-        [
-            PhantomScan.load(folder, find_stacks([folder], load_patterns()), read_inserts(find_table(folder)))
-            for folder in folders
-        ]
-    )
+    return fit_dual_energy([PhantomScan.from_folder(folder, load_patterns()) for folder in folders])
 
 
 def full_size_case():
@@ -61,9 +54,7 @@ def resnet_seconds():
 
 
 def rows(data, scratch):
-    seconds, calibration = timed(lambda: calibrate(data))
-    yield Row("Calibrate from two phantom scans", seconds)
-
+    calibration = calibrate(data)
     volumes, mr_from_ct = full_size_case()
     bundle = open_bundle(SHIPPED_MODELS / "tissue-mr-de")
     seconds, prediction = timed(lambda: predict_density(bundle, volumes, calibration, mr_from_ct))

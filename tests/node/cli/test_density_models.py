@@ -1,6 +1,8 @@
 """`train density` and `evaluate density` on the simulated twin-beam scans."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,16 @@ from models.bundle import open_bundle
 @pytest.fixture
 def scans(data):
     return data / "twinbeam-simulated"
+
+
+@pytest.fixture
+def head(scans, tmp_path):
+    """Four slices of the small phantom's CT, since the paper's network is slow."""
+
+    def end_slices(folder, names):
+        return sorted(names)[:4] + sorted(names)[8:] if Path(folder).name in ("low", "high") else []
+
+    return shutil.copytree(scans / "calibration-head", tmp_path / "head", ignore=end_slices)
 
 
 def evaluated(rhonode, *arguments):
@@ -39,8 +51,7 @@ def test_earlier_pictures_are_kept_and_an_unusable_folder_is_refused_at_once(rho
     assert "cannot be written" in refusal.err
 
 
-def test_the_papers_models_train_on_a_sites_phantom_and_are_compared(rhonode, scans, tmp_path):
-    head = scans / "calibration-head"
+def test_the_papers_models_train_on_a_sites_phantom_and_are_compared(rhonode, head, tmp_path):
     rhonode("calibrate", head)
     for variant in ("empirical", "prn-de"):
         rhonode("train", "density", head, "--variant", variant, "--steps", 60, "--out", tmp_path / variant)
@@ -57,8 +68,8 @@ def test_the_papers_models_train_on_a_sites_phantom_and_are_compared(rhonode, sc
     ]
 
 
-def test_a_resnet_with_mr_carries_a_twin_for_ct_alone(rhonode, scans, tmp_path):
-    head, out = scans / "calibration-head", tmp_path / "rn"
+def test_a_resnet_with_mr_carries_a_twin_for_ct_alone(rhonode, head, tmp_path):
+    out = tmp_path / "rn"
     rhonode("calibrate", head)
     rhonode("train", "density", head, "--variant", "rn-mr-de", "--steps", 2, "--out", out)
     ranges = {
