@@ -1,5 +1,6 @@
 """Matches each patient once their scans have stopped arriving."""
 
+import gc
 import logging
 from datetime import datetime, timedelta
 
@@ -55,6 +56,8 @@ class Matcher:
         patient_id = next((one for one in self._due_patients() if one not in self._paused_until), None)
         if patient_id is None:
             return False
+        # Headers make no cycles, and searching thousands of them for garbage would stall every thread.
+        gc.disable()
         try:
             split = split_fresh_series(self._home, patient_id)
             with self._home.session() as session:
@@ -69,6 +72,8 @@ class Matcher:
             cause = str(error) if isinstance(error, InputError) else f"{error!r}. See the node's log."
             with self._home.session() as session:
                 raise_alert(session, AlertKind.FAILED, f"Patient {patient_id!r} cannot be matched: {cause}")
+        finally:
+            gc.enable()
         return True
 
     def _due_patients(self) -> list[str]:

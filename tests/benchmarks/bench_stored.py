@@ -1,13 +1,17 @@
 """Ten times the stored cases, which are simulated, and ten times the slices in a series."""
 
-import re
-import subprocess
-import sys
+import json
 import threading
 import time
 from contextlib import ExitStack
 from itertools import count
+from statistics import median
 
+from pydicom.uid import generate_uid
+from sqlalchemy import insert, select
+
+from db.schema.images import Instance
+from node.cases.series import list_series
 from node.console.app import build_app
 from node.fetch.fetcher import Fetcher
 from node.home import Home
@@ -17,39 +21,26 @@ from node.send.queues import Queues
 from node.settings import MatchingSettings
 from node.site.rules import edit_rule
 from node.work.dispatcher import Dispatcher
-from tests.benchmarks.measure import Row, timed
-from tests.dicom_files import make_series
+from tests.benchmarks.measure import TENFOLD_WORK, Cost, growth_row, rhonode, timed
 from tests.node.clinic import LOOPBACK, PHYSICIST, Clinic, scan, unanswered_port
 from tests.node.console.visitors import logged_in
 from tests.node.stored_cases import EXPIRED, SLICES, fill
 
 FEW, MANY = 1_000, 10_000
-SAME_WORK, TENFOLD_WORK = 0.5, 0.1
+SAME_WORK = 0.5
 SETTINGS = {"matching.quiet_s": 0, "dicom.port": 0, "console.port": 0}
-
-# A parent's peak is handed down to its child's resource usage, so the child reads its own.
-COMMAND = """
-import atexit, sys
-atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
-from node.cli.app import main
-main()
-"""
 
 
 def command(*words):
-    """A measure that runs `rhonode`, and notes its peak memory. {home} stands for the home's folder."""
+    return lambda clinic: rhonode(clinic.home.folder, *words)
 
-    def measure(clinic):
-        folder = clinic.home.folder
-        line = [sys.executable, "-c", COMMAND, "--home", folder, *(one.format(home=folder) for one in words)]
-        seconds, done = timed(lambda: subprocess.run(line, check=True, capture_output=True, text=True))
-        return seconds, int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1]) / 1000
 
-    return measure
+def backup(clinic):
+    return rhonode(clinic.home.folder, "backup", f"{clinic.home.folder}-backup")
 
 
 def page(address):
-    return lambda clinic: (timed(lambda: clinic.visitor.get(address).raise_for_status(), repeats=9)[0], None)
+    return lambda clinic: Cost(timed(lambda: clinic.visitor.get(address).raise_for_status(), repeats=9)[0])
 
 
 def idle(make_loop):
@@ -59,7 +50,7 @@ def idle(make_loop):
         loops = [make_loop(clinic.home, clinic.home.settings.dicom, threading.Event()) for _ in range(21)]
         seconds, has_worked = timed(lambda: loops.pop().step(), repeats=len(loops))
         assert not has_worked
-        return seconds, None
+        return Cost(seconds)
 
     return measure
 
@@ -67,16 +58,15 @@ def idle(make_loop):
 def starting(clinic):
     start = time.perf_counter()
     with clinic.serving():
-        return time.perf_counter() - start, None
-
-
-def matching(clinic, datasets):
-    clinic.store(datasets, match=False)
-    return timed(clinic.match)[0]
+        return Cost(time.perf_counter() - start)
 
 
 def new_patient(clinic):
-    return min(matching(clinic, scan("mr_t1", PatientID=f"NEW{number}")) for number in range(5)), None
+    seconds = []
+    for number in range(5):
+        clinic.store(scan("mr_t1", PatientID=f"NEW{number}"), match=False)
+        seconds.append(timed(clinic.match)[0])
+    return Cost(median(seconds))
 
 
 def rule_change(clinic):
@@ -86,13 +76,13 @@ def rule_change(clinic):
         edit_rule(clinic.home, "rule", {"priority": next(priorities)}, PHYSICIST)
         clinic.match()
 
-    return timed(change, repeats=3)[0], None
+    return Cost(timed(change, repeats=3)[0])
 
 
 def retention(clinic):
     before, (seconds, _) = clinic.instance_count(), timed(clinic.retain)
     assert before - clinic.instance_count() == 2 * SLICES * EXPIRED
-    return seconds, None
+    return Cost(seconds)
 
 
 WORK = {
@@ -128,31 +118,42 @@ WORK = {
     },
     ("reading all of them", TENFOLD_WORK): {
         "doctor": command("doctor"),
-        "backup": command("backup", "{home}-backup"),
+        "backup": backup,
     },
 }
 
 
-def long_series(clinic, slices):
-    """A turn while the slices are arriving, matching them, and matching again after a late one."""
-    series = make_series("mr_t1", slices=slices + 1, PatientID=f"LONG{slices}")
-    clinic.store(series[:-1], match=False)
+def add_slices(home, slice_count):
+    """Rows that carry on the series that came last, as if so many more slices had arrived."""
+    with home.session() as session:
+        last = session.scalar(select(Instance).order_by(Instance.id.desc()).limit(1))
+        row = {column.name: getattr(last, column.name) for column in Instance.__table__.columns}
+        header, rows = json.loads(last.header_json), []
+        for _ in range(slice_count):
+            header["sop_instance_uid"] = uid = generate_uid()
+            header["groups"][0]["frames"][0]["position_mm"][2] += 2
+            rows.append(
+                row | {"id": None, "fresh": True, "sop_instance_uid": uid, "header_json": json.dumps(header)}
+            )
+        session.execute(insert(Instance), rows)
+
+
+def long_series(clinic, slice_count):
     waiting = Home(clinic.home.folder)
     waiting.settings = waiting.settings.model_copy(update={"matching": MatchingSettings(quiet_s=3600)})
-    turn_s = timed(Matcher(waiting).step, repeats=21)[0]
-    return turn_s, timed(clinic.match)[0], matching(clinic, series[-1:])
-
-
-def compared(work, peer, target, parts):
-    """`parts` are pairs of measurements, the smaller first. The row is the part that grew most."""
-    notes = [
-        f"{name} {1000 * small_s:.1f} to {1000 * large_s:.1f} ms"
-        if large_mb is None
-        else f"{name} {small_s:.2f} to {large_s:.2f} s and {small_mb:.0f} to {large_mb:.0f} MB"
-        for name, ((small_s, small_mb), (large_s, large_mb)) in parts.items()
-    ]
-    small, large = min(parts.values(), key=lambda pair: pair[0][0] / pair[1][0])
-    return Row(work, large[0], peer, small[0], target, "; ".join(notes))
+    clinic.store(scan("mr_t1", slices=1, PatientID=f"LONG{slice_count}"), match=False)
+    add_slices(clinic.home, slice_count - 1)
+    turn_s, first_s, later_s = timed(Matcher(waiting).step, repeats=21)[0], timed(clinic.match)[0], []
+    for _ in range(5):
+        add_slices(clinic.home, 1)
+        later_s.append(timed(clinic.match)[0])
+    (volume,) = list_series(clinic.home, patient_id=f"LONG{slice_count}")
+    assert (volume["shape"][0], volume["usable"]) == (slice_count + 5, True)
+    return {
+        "a turn while they arrive": Cost(turn_s),
+        "matching": Cost(first_s),
+        "again after a late slice": Cost(median(later_s)),
+    }
 
 
 def rows(data, scratch):
@@ -167,10 +168,7 @@ def rows(data, scratch):
             clinic.visitor = logged_in(build_app(clinic.home), "viewer")
         for (work, target), measures in WORK.items():
             parts = {name: [measure(clinic) for clinic in clinics] for name, measure in measures.items()}
-            yield compared(f"{MANY:,} stored cases: {work}", f"{FEW:,} cases", target, parts)
+            yield growth_row(f"{MANY:,} stored cases: {work}", f"{FEW:,} cases", target, parts)
         short, long = (long_series(clinics[0], slices) for slices in (500, 5000))
-        names = ("a turn while they arrive", "matching", "again after a late slice")
-        parts = {
-            name: [(one, None), (other, None)] for name, one, other in zip(names, short, long, strict=True)
-        }
-        yield compared("Match a series of 5,000 slices", "500 slices", TENFOLD_WORK, parts)
+        parts = {name: (short[name], long[name]) for name in short}
+        yield growth_row("Match a series of 5,000 slices", "500 slices", TENFOLD_WORK, parts)

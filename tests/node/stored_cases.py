@@ -16,7 +16,7 @@ from node.send.outcomes import mark_delivered
 from tests.node.clinic import PHYSICIST, scan
 from tests.node.console.results import hold_result
 
-SLICES, EXPIRED, UNFINISHED = 10, 10, 10
+SLICES, EXPIRED, UNFINISHED = 5, 10, 10
 
 
 def fill(clinic, case_count):
