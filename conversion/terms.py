@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 AIR_HU, DENSEST_HU = -1000, 3071
+# Between these lies lung, or a voxel that is part gas.
+GAS_BELOW_HU, SOLID_ABOVE_HU = -850, -200
 
 
 class Role(StrEnum):

@@ -12,9 +12,9 @@ from conversion.checks.limits import CheckLimits
 from conversion.dicom.stack import Stack
 from conversion.grid import Grid
 from conversion.masks import shrunk
+from conversion.terms import SOLID_ABOVE_HU
 from conversion.volume import Volume
 
-_DENSER_THAN_LUNG_HU = -200
 # No tissue lies above the line from fat to cortical bone in (electron density, excess attenuation at 80 keV).
 _FAT, _BONE = (0.95, -0.05), (1.78, 0.56)
 # About 3 mg/ml of iodine.
@@ -48,7 +48,7 @@ def check_iodine(maps: SpectralMaps, body: NDArray[np.bool_], grid: Grid, limits
     slope = (_BONE[1] - _FAT[1]) / (_BONE[0] - _FAT[0])
     surplus = monoenergetic - electron_density - _FAT[1] - slope * (electron_density - _FAT[0])
     # Bone mixed with air looks the same, and so do the streaks beside metal.
-    clean = (maps.monoenergetic > 1 + _DENSER_THAN_LUNG_HU / 1000) & body
+    clean = (maps.monoenergetic > 1 + SOLID_ABOVE_HU / 1000) & body
     soft = shrunk(clean, 1, across_slices=True) & (electron_density < _DENSEST_ENHANCED_TISSUE)
     iodine_ml = np.count_nonzero(soft & (surplus > _IODINE_EXCESS)) * grid.voxel_ml
     return Check.at_most(
@@ -64,7 +64,7 @@ def check_iodine(maps: SpectralMaps, body: NDArray[np.bool_], grid: Grid, limits
 def check_energy_order(low: Volume, high: Volume, body: NDArray[np.bool_], limits: CheckLimits) -> Check:
     """At the lower energy, bone is brighter and fat is darker."""
     mean_hu = (low.voxels + high.voxels) / 2
-    tissue = shrunk(body & (mean_hu > _DENSER_THAN_LUNG_HU), 1)
+    tissue = shrunk(body & (mean_hu > SOLID_ABOVE_HU), 1)
     contrast_hu = 0.0
     if np.count_nonzero(tissue) > 1:
         covariance = np.cov(mean_hu[tissue], (low.voxels - high.voxels)[tissue])

@@ -6,10 +6,9 @@ from numpy.typing import NDArray
 from conversion.checks.check import Check
 from conversion.checks.limits import CheckLimits
 from conversion.masks import opened, shrunk
+from conversion.terms import GAS_BELOW_HU, SOLID_ABOVE_HU
 from conversion.volume import Volume
 
-_GAS_HU = -850
-_SOLID_HU = -200
 _FAT_HU = (-140, -60)
 _LEAN_HU = (-10, 80)
 # Shares of the body's median Dixon signal.
@@ -58,8 +57,8 @@ def check_gas_on_dixon(
 ) -> Check:
     """`signal` is water plus fat. Bone and lung are as dark as gas, so only soft tissue counts against it."""
     typical = np.median(signal[body]) if body.any() else 0
-    soft_on_ct = (ct.voxels > _SOLID_HU) & (ct.voxels < _LEAN_HU[1])
-    differing = ((ct.voxels < _GAS_HU) & (signal > _CLEAR_SIGNAL * typical)) | (
+    soft_on_ct = (ct.voxels > SOLID_ABOVE_HU) & (ct.voxels < _LEAN_HU[1])
+    differing = ((ct.voxels < GAS_BELOW_HU) & (signal > _CLEAR_SIGNAL * typical)) | (
         soft_on_ct & (signal < _NO_SIGNAL * typical)
     )
     return _gas_check(differing & body, ct, limits)
@@ -69,7 +68,7 @@ def check_gas_on_sct(
     sct_hu: NDArray[np.float32], ct: Volume, body: NDArray[np.bool_], limits: CheckLimits
 ) -> Check:
     darker, brighter = np.minimum(sct_hu, ct.voxels), np.maximum(sct_hu, ct.voxels)
-    return _gas_check((darker < _GAS_HU) & (brighter > _SOLID_HU) & body, ct, limits)
+    return _gas_check((darker < GAS_BELOW_HU) & (brighter > SOLID_ABOVE_HU) & body, ct, limits)
 
 
 def _gas_check(differing: NDArray[np.bool_], ct: Volume, limits: CheckLimits) -> Check:

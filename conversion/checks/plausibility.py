@@ -8,6 +8,7 @@ from conversion.checks.check import Check
 from conversion.checks.limits import CheckLimits
 from conversion.masks import shrunk
 from conversion.physics.empirical import LEAST_ELECTRON_DENSITY, empirical_density
+from conversion.terms import AIR_HU
 from conversion.volume import Volume
 
 _SLAB_MM = 30
@@ -43,7 +44,7 @@ def check_against_bulk(sct: Volume, body: NDArray[np.bool_], limits: CheckLimits
     slabs = [sct.voxels[slab][body[slab]] for slab in sct.grid.slabs(thickness)]
     largest = max(values.size for values in slabs)
     means = [values.mean() for values in slabs if values.size > _SMALLEST_SLAB_SHARE * largest]
-    worst_hu = float(max(means, key=abs, default=-1000))
+    worst_hu = float(max(means, key=abs, default=AIR_HU))
     return Check.at_most(
         "bulk density",
         abs(worst_hu),
