@@ -25,7 +25,8 @@ class SpotRanges:
 
     `wet_mm` is the water-equivalent thickness of the whole body, averaged over the spot's protons.
     `entrance_mm` and `exit_mm` count along the beam from the isocentre, and are NaN for a miss. `dose` is
-    laterally integrated, in MeV per millimetre of water and proton, at `rays.edges_mm`.
+    laterally integrated, in MeV per millimetre of water and proton, at `rays.edges_mm`. `spr` is the
+    profile of stopping-power ratio.
     """
 
     beam: Beam
@@ -36,6 +37,7 @@ class SpotRanges:
     entrance_mm: NDArray[np.float64]
     exit_mm: NDArray[np.float64]
     dose: NDArray[np.float32]
+    spr: NDArray[np.float32]
     rays: Rays
     shares: NDArray[np.float32]
     in_body: NDArray[np.bool_]
@@ -93,6 +95,7 @@ def spot_ranges(medium: Medium, beam: Beam) -> SpotRanges:
         entrance_mm=entrance_mm,
         exit_mm=exit_mm,
         dose=dose,
+        spr=shares @ spr,
         rays=rays,
         shares=shares,
         in_body=in_body,

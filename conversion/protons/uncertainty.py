@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from conversion.protons.medium import Medium
 from conversion.protons.ranges import SpotRanges
-from conversion.terms import AIR_HU
 from conversion.volume import Volume
 
 _STOP_MM = 10.0
@@ -29,16 +28,16 @@ class SpotSigmas:
 def spot_sigmas(
     ranges: SpotRanges, medium: Medium, error: Volume, *, correlation_mm: float, scale: float = 1.0
 ) -> SpotSigmas:
-    """The spread of the ranges found on `medium`, given each voxel's standard deviation in its units.
+    """The spread of the ranges found on `medium`, given a standard deviation on its grid and scale.
 
     Errors are taken to be the same across a spot, and to be correlated by exp(-distance / `correlation_mm`)
     along it. The result is proportional to `scale`.
     """
     rays = ranges.rays
-    numbers, sigma = rays.sample(medium.volume, outside=AIR_HU), rays.sample(error, outside=0)
-    step_error_mm = (
-        ranges.profiles(medium.spr(numbers + sigma) - medium.spr(numbers - sigma)) * rays.step_mm / 2
-    )
+    crossed = error.grid.box_around(rays.grid.corners_mm)
+    numbers, sigma = medium.volume.voxels[crossed], error.voxels[crossed].astype(np.float32)
+    spr_error = Volume(medium.spr(numbers + sigma) - medium.spr(numbers - sigma), error.grid.cut(crossed))
+    step_error_mm = ranges.profiles(rays.sample(spr_error, outside=0)) * rays.step_mm / 2
     depths_mm = rays.edges_mm[:-1]
     correlation = np.exp(-abs(depths_mm[:, None] - depths_mm) / correlation_mm)
 
@@ -47,6 +46,6 @@ def spot_sigmas(
 
     # A millimetre of water moves the range by more in light tissue, and by less in bone.
     near_stop = abs(depths_mm - (ranges.entrance_mm + ranges.r80_mm)[:, None]) < _STOP_MM / 2
-    stop_spr = (ranges.profiles(medium.spr(numbers)) * near_stop).sum(axis=1) / near_stop.sum(axis=1).clip(1)
+    stop_spr = (ranges.spr * near_stop).sum(axis=1) / near_stop.sum(axis=1).clip(1)
     range_mm = total_mm(step_error_mm * ranges.travelled) / stop_spr.clip(_LUNG_SPR)
     return SpotSigmas(np.where(ranges.stops, range_mm, np.nan), total_mm(step_error_mm))
