@@ -1,6 +1,5 @@
 """`rhonode register`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,8 +26,10 @@ def register(
 
     from conversion.export.identity import QUANTITY_OF_DEVICE
     from conversion.images import image_stack, read_image
+    from conversion.nifti import write_compressed_nifti
     from conversion.registration import align
-    from conversion.registration.files import warped_volume, write_compressed_nifti
+    from conversion.registration.warp import warp
+    from conversion.volume import Volume
     from node.disk import make_folder
 
     transform_path, image_path = out / "transform.h5", out / "moving.nii.gz"
@@ -40,14 +41,15 @@ def register(
     same_frame = align.overlap_as_placed(fixed_volume.grid, moving_volume.grid)
     with progress_bar() as progress:
         registration = align.register(fixed_volume, [moving_volume], same_frame=same_frame, progress=progress)
-    warped = warped_volume(moving_volume, registration, fixed_volume.grid)
+    outside = float(moving_volume.voxels.min())
+    (warped,) = warp([moving_volume], registration, fixed_volume.grid, outside=outside).voxels
     if (stack := image_stack(moving)) and (quantity := QUANTITY_OF_DEVICE.get(stack.info.scanner.model)):
         # Without the header that explains them, our stored values would pass for HU.
-        warped = replace(warped, voxels=quantity.physical(warped.voxels))
+        warped = quantity.physical(warped)
     try:
         make_folder(out)
         sitk.WriteTransform(registration.to_sitk(), transform_path)
-        write_compressed_nifti(warped, image_path)
+        write_compressed_nifti(Volume(warped, fixed_volume.grid), image_path)
     except (OSError, RuntimeError) as error:
         raise InputError(f"{out} cannot be written to. Give another --out folder.") from error
 
