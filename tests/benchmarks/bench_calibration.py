@@ -1,7 +1,6 @@
 """`rhonode calibrate`, from its start to the stored calibration and its picture."""
 
-from tests.benchmarks.bench_cases import rhonode
-from tests.benchmarks.measure import Row, timed
+from tests.benchmarks.measure import rhonode
 
 
 def rows(data, scratch):
@@ -10,5 +9,4 @@ def rows(data, scratch):
         "a workbook": sorted((data / "hlut-workbooks").glob("*Siemens*.xlsx")),
     }
     for name, paths in sources.items():
-        seconds, _ = timed(lambda paths=paths: rhonode(scratch / "home", "calibrate", *paths), repeats=3)
-        yield Row(f"`rhonode calibrate` on {name}", seconds)
+        yield rhonode(scratch / "home", "calibrate", *paths, repeats=3).row(f"`rhonode calibrate` on {name}")

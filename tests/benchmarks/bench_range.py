@@ -22,4 +22,4 @@ def rows(data, scratch):
         f"the peer is not run: {MONTE_CARLO_S_PER_SPOT} s a spot of 1e5 protons, from a separate trial",
     )
     command = ("range", data / "pelvis-ct", "--calibration", "reference-120kvp")
-    yield Row("`rhonode range` on that CT", timed(lambda: rhonode(scratch / "home", *command), repeats=3)[0])
+    yield rhonode(scratch / "home", *command, repeats=3).row("`rhonode range` on that CT")

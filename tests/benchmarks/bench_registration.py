@@ -1,7 +1,6 @@
 """Registration beside elastix on an MR simulated from the pelvis CT, and the same at full size."""
 
 import re
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from conversion.images import read_image
 from conversion.registration.align import register
 from conversion.registration.warp import warp
 from conversion.volume import Volume
-from tests.benchmarks.measure import Row, rhonode, timed
+from tests.benchmarks.measure import Row, rhonode, run, timed
 from tests.conversion.registration.simulated_mr import simulate_mr
 from tests.programs import program
 
@@ -21,8 +20,7 @@ def rows(data, scratch):
     mr = simulate_mr(ct, seed=10)
     yield beside_elastix(ct, mr, data.parent / "elastix", scratch)
     command = ("register", data / "pelvis-ct", scratch / "mr.mha", "--out", scratch / "registered")
-    seconds, _ = timed(lambda: rhonode(scratch / "home", *command))
-    yield Row("`rhonode register` on that pair, with the warped image written", seconds)
+    yield rhonode(scratch / "home", *command).row("`rhonode register` on that pair, with its files written")
 
     picks = np.linspace(0, ct.grid.shape[0] - 1, 470)
     spacing_mm = (*ct.grid.spacing_mm[:2], picks[1] * ct.grid.spacing_mm[2])
@@ -52,11 +50,13 @@ def beside_elastix(ct, mr, settings, scratch):
         lambda: register(read_image(fixed), [read_image(moving)], same_frame=False), repeats=3
     )
     stages = ["-p", settings / "rigid.txt", "-p", settings / "bspline.txt"]
-    peer_seconds, _ = timed(lambda: _run("elastix", "-f", fixed, "-m", moving, *stages, "-out", scratch))
+    peer_seconds, _ = timed(
+        lambda: run(program("elastix"), "-f", fixed, "-m", moving, *stages, "-out", scratch)
+    )
 
     points = scratch / "points.txt"
     np.savetxt(points, mr.ct_points_mm, header=f"point\n{len(mr.ct_points_mm)}", comments="")
-    _run("transformix", "-def", points, "-tp", scratch / "TransformParameters.1.txt", "-out", scratch)
+    run(program("transformix"), "-def", points, "-tp", scratch / "TransformParameters.1.txt", "-out", scratch)
     found = re.findall(r"OutputPoint = \[(.*?)\]", (scratch / "outputpoints.txt").read_text())
     ours, theirs = (
         f"{errors.mean():.2f} and {np.percentile(errors, 95):.2f} mm"
@@ -64,7 +64,3 @@ def beside_elastix(ct, mr, settings, scratch):
     )
     note = f"mean and 95th percentile error {ours}; elastix {theirs}"
     return Row("Register simulated MR to the pelvis CT", seconds, "elastix", peer_seconds, 10, note)
-
-
-def _run(name, *arguments):
-    subprocess.run([program(name), *arguments], check=True, capture_output=True)

@@ -8,16 +8,19 @@ from conversion.grid import as_vector
 from conversion.terms import Role
 from conversion.volume import Volume
 from models.simulation.patient import simulate_patient
+from models.simulation.scanner import write_phantom
+from node.home import Home
 from node.report.page import render_report
-from tests.benchmarks.measure import Row, timed
-from tests.node.pipeline.patients import DENSITY_ROLES, calibrated_home, process, scans
+from tests.benchmarks.measure import Row, rhonode, timed
+from tests.node.pipeline.patients import DENSITY_ROLES, process, scans
 
 DIVISIONS = (2, 2, 10)
 
 
 def rows(data, scratch):
     volumes = scans(simulate_patient(0, shape=(47, 256, 256), spacing_mm=(1.96, 1.96, 6.0)), DENSITY_ROLES)
-    result = process(calibrated_home(scratch), volumes, scratch / "scans")
+    rhonode(scratch / "home", "calibrate", write_phantom(scratch / "phantom"))
+    result = process(Home(scratch / "home"), volumes, scratch / "scans")
     yield report_row(result, volumes)
     volumes |= {role: divided(volumes[role]) for role in (Role.CT_LOW, Role.CT_HIGH)}
     maps = {quantity: divided(volume) for quantity, volume in result.maps.items()}
