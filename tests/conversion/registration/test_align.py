@@ -186,7 +186,9 @@ register(ct, [mr], same_frame=True).save(Path(sys.argv[2]))
 """
 
 
-def test_five_fresh_processes_on_one_and_two_threads_find_the_same_transform(data, tmp_path):
+def test_five_fresh_processes_on_one_and_two_threads_find_the_same_transform(data, tmp_path, monkeypatch):
+    # Beside other tests, a thread that spins while it waits only keeps its partner from a core.
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
     folder = data / "mr-ct-pairs" / "train" / "STS_026"
     for number, threads in enumerate("12121"):
         subprocess.run(

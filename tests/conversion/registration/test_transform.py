@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from conversion.grid import Grid, as_vector
@@ -12,7 +10,8 @@ from conversion.registration.transform import Displacement, Registration, voxel_
 from conversion.registration.warp import warp
 from conversion.volume import Volume
 
-seeds = st.integers(0, 2**32 - 1)
+# Hypothesis would draw other seeds whenever a constant in the source changes.
+seeds = pytest.mark.parametrize("seed", range(20))
 
 
 def oblique_grid(random, shape):
@@ -31,7 +30,8 @@ def some_registration(random, grid, *, deformed=True):
     return Registration(rigid, Displacement(vectors_mm.astype(np.float32), lattice) if deformed else None)
 
 
-@given(seeds, st.booleans())
+@seeds
+@pytest.mark.parametrize("deformed", [False, True])
 def test_the_warp_agrees_with_itk_on_any_slab(seed, deformed):
     random = np.random.default_rng(seed)
     grid = oblique_grid(random, (9, 14, 17))
@@ -54,7 +54,7 @@ def test_a_slab_beyond_the_moving_image_is_not_covered():
     assert not warped.voxels.any()
 
 
-@given(seeds)
+@seeds
 def test_the_inverse_brings_points_back(seed):
     random = np.random.default_rng(seed)
     grid = oblique_grid(random, (20, 20, 20))
