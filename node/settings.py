@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from conversion.checks.limits import CheckLimits
 from conversion.dicom.limits import MAX_OBJECT_BYTES
-from node.validation import AeTitle, Host, Port, read_toml, validated
+from conversion.toml_files import read_toml
+from node.validation import AeTitle, Host, Port, validated
 
 MB = 2**20
 

@@ -1,10 +1,8 @@
 """Turns what users typed into validated documents, or into a message that names each fault."""
 
-import tomllib
 from collections.abc import Mapping
 from ipaddress import ip_address
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -63,12 +61,3 @@ class _Named(BaseModel):
 
 def valid_name(name: str, *, subject: str) -> str:
     return validated(_Named, {"name": name}, subject=subject).name
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{path} cannot be read as UTF-8 TOML: {error}. Correct it and try again."
-        ) from error

@@ -1,7 +1,6 @@
 """Gives a stack its role, from a list of patterns that a site can edit."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from conversion.dicom.series import SeriesInfo
 from conversion.errors import InputError
 from conversion.terms import Role
+from conversion.toml_files import read_toml
 
 DEFAULT_PATTERNS_FILE = Path(__file__).with_name("patterns.toml")
 _WORD_FIELDS = (
@@ -122,11 +122,9 @@ def site_patterns(home_folder: Path) -> RolePatterns:
 
 def load_patterns(path: Path = DEFAULT_PATTERNS_FILE) -> RolePatterns:
     try:
-        return RolePatterns.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return RolePatterns.model_validate(read_toml(path))
     except ValidationError as error:
         fault = error.errors()[0]
         place = " ".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"][:3])
         found = "" if fault["type"] == "missing" else f", found {fault['input']!r}"
         raise InputError(f"{path}, {place}: {fault['msg']}{found}. Correct the file.") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"The role patterns in {path} cannot be read: {error}. Correct the file.") from error

@@ -30,9 +30,14 @@ class Patient(BaseModel, frozen=True):
         return None
 
 
+def in_first_script(name: str) -> str:
+    """A DICOM name may go on in other scripts, which some scanners drop."""
+    return name.strip("=").partition("=")[0]
+
+
 def _name_parts(name: str) -> list[str]:
-    """Scanners differ in letter case and separators, and some drop a name's other scripts."""
-    return name.strip("=").partition("=")[0].replace("^", " ").casefold().split()
+    """Scanners differ in letter case and separators."""
+    return in_first_script(name).replace("^", " ").casefold().split()
 
 
 class Scanner(BaseModel, frozen=True):

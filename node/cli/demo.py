@@ -53,13 +53,14 @@ def demo(
     typer.secho("rhonode demo", bold=True, nl=False)
     typer.echo(": simulated images, a real node, real DICOM on loopback.\n")
 
+    from node import alerts
     from node.demo.clinic import open_clinic
     from node.demo.journey import make_journey, send_patient_with_implant
     from node.demo.picture import draw_picture
     from node.demo.scoring import compare
 
     # The story tells of each held case, so the log need not.
-    logging.getLogger("node.records").addHandler(logging.NullHandler())
+    alerts.log.addHandler(logging.NullHandler())
     with (
         nullcontext(out) if keep else TemporaryDirectory(dir=out) as folder,
         open_clinic(Path(folder), narrate) as clinic,

@@ -139,17 +139,14 @@ def _check_training(out: Path, name: str, variant: Variant, *, with_scans: bool,
 def _cases(
     site: "Home", folders: Sequence[Path], roles: Collection[Role], name: str | None, progress: Progress
 ) -> Iterator[tuple["PhantomCase", "DualEnergyCalibration"]]:
-    from conversion.calibration.documents import DualEnergyCalibration
     from models.density.phantom_case import PhantomCase
-    from node.commissioning.calibrations import calibration_for, find_calibration
+    from node.commissioning.calibrations import calibration_for, find_dual_energy
 
     for number, folder in enumerate(folders):
         progress("reading phantoms", number / len(folders))
         case = PhantomCase.load(folder, roles, site.patterns)
         pair = case.scan.low_info, case.scan.high_info
-        calibration = find_calibration(site, name) if name else calibration_for(site, *pair)
-        if not isinstance(calibration, DualEnergyCalibration):
-            raise InputError(f"{name!r} is an HU curve. Name a dual-energy calibration.")
+        calibration = find_dual_energy(site, name) if name else calibration_for(site, *pair)
         if mismatch := calibration.mismatch(*pair):
             raise InputError(f"{folder}: {mismatch} Calibrate that protocol first.")
         yield case, calibration

@@ -7,6 +7,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from conversion.dicom.series import in_first_script
 from conversion.terms import Product
 from db.schema.base import now
 
@@ -33,7 +34,7 @@ def _age(timestamp: str) -> str:
 
 def _person(name: str) -> str:
     """DICOM's Family^Given as people write it."""
-    family, *others = name.strip("=").partition("=")[0].split("^")
+    family, *others = in_first_script(name).split("^")
     return ", ".join(filter(None, (family, " ".join(others).strip()))) or "No name"
 
 

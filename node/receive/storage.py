@@ -1,6 +1,5 @@
 """Puts objects on disk and indexes them. When `keep` returns, both survive a power cut."""
 
-import shutil
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +11,7 @@ from conversion.errors import InputError
 from db.schema.base import now
 from db.schema.images import Instance
 from node.home import Home
+from node.monitoring.health import free_disk_bytes, is_disk_full
 from node.receive.duplicates import quarantine, same_image
 from node.receive.empty_files import EmptyFiles
 from node.receive.incoming import Incoming
@@ -22,14 +22,14 @@ from node.settings import MB
 class Storage:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._settings = home.settings.dicom
+        self._max_bytes = home.settings.dicom.max_object_mb * MB
         self._empty_files = EmptyFiles(home)
 
     def begin(self) -> Incoming:
-        free_mb = shutil.disk_usage(self._home.folder).free // MB
-        if free_mb < self._settings.min_free_disk_mb:
+        if is_disk_full(self._home):
+            free_mb = free_disk_bytes(self._home) // MB
             raise RefusalError(Status.OUT_OF_RESOURCES, f"The node's disk is nearly full: {free_mb} MB free.")
-        return Incoming(self._empty_files.take(), max_bytes=self._settings.max_object_mb * MB)
+        return Incoming(self._empty_files.take(), max_bytes=self._max_bytes)
 
     def keep(self, incoming: Incoming, *, sender: str, announced: tuple[str, str] | None = None) -> None:
         """Take charge of a whole file. `announced` is the class and instance UID that it must have.

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from conversion.errors import InputError
 from conversion.terms import Product
+from conversion.toml_files import read_toml
 from db.schema.base import now
 from db.schema.cases import Case
 from db.schema.images import StoredVolume
@@ -22,7 +23,7 @@ from node.home import Home
 from node.matching.requests import request_matching
 from node.matching.rule import Rule
 from node.records import Record
-from node.validation import read_toml, validated
+from node.validation import validated
 
 # A new rule picks up the scans that prompted it, but must not set off the whole archive.
 LOOK_BACK = timedelta(hours=24)
