@@ -45,6 +45,22 @@ class Grid:
         return np.asarray(self.corners_mm.mean(axis=0))
 
     @property
+    def voxel_centres_mm(self) -> NDArray[np.float64]:
+        """(slices, rows, columns, xyz)."""
+        return self.points_mm(np.moveaxis(np.indices(self.shape)[::-1], 0, -1))
+
+    @property
+    def lengthwise_axis(self) -> int:
+        """The index axis that runs most nearly from foot to head."""
+        return int(np.abs(self.direction[6:]).argmax())
+
+    @property
+    def axial_spacing_mm(self) -> Vector:
+        """The finer and the coarser spacing across the patient, then that from foot to head."""
+        across_mm = sorted(np.delete(self.spacing_mm, self.lengthwise_axis))
+        return as_vector([*across_mm, self.spacing_mm[self.lengthwise_axis]])
+
+    @property
     def voxel_ml(self) -> float:
         return float(np.prod(self.spacing_mm)) / 1000
 

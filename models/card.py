@@ -1,22 +1,12 @@
 """What a model is, what it learnt from, and where it may be used."""
 
-import re
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel
 
 from conversion.errors import InputError
+from conversion.names import ShortName
 from conversion.terms import Product, Role
-
-_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$"
-
-
-def require_model_name(name: str) -> None:
-    """Lets training refuse at its start a name that its card would."""
-    if not re.fullmatch(_NAME, name):
-        raise InputError(
-            f"{name!r} cannot name a model. Give --name up to 48 letters, digits, dots and dashes."
-        )
 
 
 class Scope(BaseModel, frozen=True, extra="forbid"):
@@ -39,7 +29,7 @@ class ModelCard(BaseModel, frozen=True, extra="forbid"):
     """`roles` are the inputs, in channel order. `settings` belong to the architecture and preprocessing."""
 
     format_version: Literal[1] = 1
-    name: Annotated[str, StringConstraints(pattern=_NAME)]
+    name: ShortName
     product: Product
     architecture: str
     roles: tuple[Role, ...]

@@ -1,10 +1,13 @@
-"""Finds the outside programs that tests compare us with."""
+"""Finds the programs that tests run."""
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
+
+RHONODE = Path(sys.executable).with_name("rhonode")
 
 
 def program(name):

@@ -8,19 +8,17 @@ from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, model_validator
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
 from conversion.calibration.protocol import Protocol
 from conversion.calibration.spectral import SpectralMaps, SpectralModel
 from conversion.dicom.series import SeriesInfo
+from conversion.names import NAME_PATTERN, ShortName
 from conversion.physics.material import Material
 from conversion.physics.stoichiometric import StoichiometricModel
 from conversion.volume import Volume
 
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$"
 REFERENCE_CURVE = "reference-120kvp"
-
-CalibrationName = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 
 
 class _Record(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -74,7 +72,7 @@ class DualEnergyCalibration(_Record, frozen=True):
 
     format_version: Literal[1] = 1
     kind: Literal["dual-energy"] = "dual-energy"
-    name: CalibrationName
+    name: ShortName
     protocol: Protocol
     spectral: SpectralModel
     k: StoichiometricModel
@@ -116,7 +114,7 @@ class HuCurve(_Record, frozen=True):
 
     format_version: Literal[1] = 1
     kind: Literal["hu-curve"] = "hu-curve"
-    name: CalibrationName
+    name: ShortName
     source: str
     points: tuple[CurvePoint, ...] = Field(min_length=2)
     k: StoichiometricModel | None = None

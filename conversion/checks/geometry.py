@@ -66,9 +66,8 @@ def check_coverage(body: NDArray[np.bool_], covered: NDArray[np.bool_], limits: 
 
 def check_truncation(body: Volume, limits: CheckLimits, *, modality: str) -> Check:
     """`body` is a mask on the grid as scanned. A CT's field of view may be round."""
-    axes = np.reshape(body.grid.direction, (3, 3))[:, ::-1]
     # The patient goes on beyond the head and foot ends of any scan, whichever way it was sliced.
-    along = int(abs(axes[2]).argmax())
+    along = 2 - body.grid.lengthwise_axis
     mask = np.moveaxis(body.voxels, along, 0)
     row_mm, column_mm = np.delete(body.grid.spacing_mm[::-1], along)
     lengths_mm = mask[:, (0, -1)].sum(axis=(1, 2)) * column_mm + mask[:, :, (0, -1)].sum(axis=(1, 2)) * row_mm

@@ -31,6 +31,5 @@ def planning_grid(grid: Grid) -> Grid:
     )
     if nearest[2, 2] and snapped.matches(grid):
         return snapped
-    spacings_mm = list(grid.spacing_mm)
-    slice_mm = spacings_mm.pop(int(np.argmax(np.abs(direction[2]))))
-    return grid.axial((min(spacings_mm), min(spacings_mm), slice_mm))
+    pixel_mm, _, slice_mm = grid.axial_spacing_mm
+    return grid.axial((pixel_mm, pixel_mm, slice_mm))

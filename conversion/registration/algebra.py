@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from conversion.grid import Grid, transformed
 from conversion.registration.deformable import covering_lattice
-from conversion.registration.transform import Displacement, Registration, inverse, voxel_centres_mm
+from conversion.registration.transform import Displacement, Registration, inverse
 
 _INVERSION_STEPS = 8
 
@@ -24,7 +24,7 @@ def rebased(registration: Registration, lattice: Grid, tissue_mm: NDArray[np.flo
     rigid = np.eye(4)
     rigid[:3, :3] = turn.as_matrix()
     rigid[:3, 3] = partners_centre_mm - turn.apply(centre_mm)
-    nodes_mm = voxel_centres_mm(lattice)
+    nodes_mm = lattice.voxel_centres_mm
     vectors_mm = (registration.moving_points_mm(nodes_mm) - rigid[:3, 3]) @ rigid[:3, :3] - nodes_mm
     displacement = Displacement(vectors_mm.astype(np.float32), lattice)
     largest_mm = float(np.linalg.norm(displacement.at(tissue_mm), axis=1).max())
@@ -38,7 +38,7 @@ def inverted(registration: Registration, grid: Grid) -> Registration:
     if registration.displacement is None:
         return replace(registration, rigid=rigid)
     lattice = covering_lattice(grid)
-    targets_mm = transformed(rigid, voxel_centres_mm(lattice))
+    targets_mm = transformed(rigid, lattice.voxel_centres_mm)
     back_mm = -registration.displacement.at(targets_mm)
     for _ in range(_INVERSION_STEPS):
         # Full steps would swing for ever where tissue is stretched to twice its length.

@@ -18,7 +18,7 @@ from conversion.grid import Grid, transformed
 from conversion.registration.agreement import edge_normals
 from conversion.registration.filters import blurred
 from conversion.registration.pyramid import MIDDLE_MM, Pyramid
-from conversion.registration.transform import Matrix, inverse, voxel_centres_mm
+from conversion.registration.transform import Matrix, inverse
 from conversion.volume import Volume
 
 _MOST_SHIFTS = 100_000
@@ -38,7 +38,7 @@ class _Edges:
 
     def on(self, grid: Grid, pose: Matrix) -> Tensor:
         """The tensors and their squared size on a grid whose points `pose` takes to this image's."""
-        indices = self.grid.indices(transformed(pose, voxel_centres_mm(grid)))
+        indices = self.grid.indices(transformed(pose, grid.voxel_centres_mm))
         places = torch.from_numpy((2 * indices + 1) / self.grid.shape[::-1] - 1).float()
         sampled = F.grid_sample(self.tensors[None], places[None], align_corners=False)[0]
         basis = np.zeros((6, 3, 3))

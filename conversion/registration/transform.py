@@ -57,11 +57,6 @@ def inverse(matrix: Matrix) -> Matrix:
     return np.asarray(np.linalg.inv(matrix), dtype=float)
 
 
-def voxel_centres_mm(grid: Grid) -> NDArray[np.float64]:
-    """(slices, rows, columns, xyz)."""
-    return grid.points_mm(np.moveaxis(np.indices(grid.shape)[::-1], 0, -1))
-
-
 class _Document(BaseModel):
     format_version: Literal[1] = 1
     rigid: list[list[float]]

@@ -77,14 +77,9 @@ def _body(channels: NDArray[np.float32], grid: Grid) -> NDArray[np.bool_]:
     return body
 
 
-def axial_spacing_mm(grid: Grid) -> NDArray[np.float64]:
-    """The scan's spacing along the patient's x, y and z: that of the nearest index axis."""
-    return np.asarray(np.take(grid.spacing_mm, np.abs(np.reshape(grid.direction, (3, 3))).argmax(axis=1)))
-
-
 def _working_grid(scan: Volume, settings: SctSettings) -> Grid:
-    x_mm, y_mm, z_mm = axial_spacing_mm(scan.grid)
-    pixel_mm = _own_or_wanted(min(x_mm, y_mm), settings.pixel_mm, _PIXEL_TOLERANCE)
+    finer_mm, _, z_mm = scan.grid.axial_spacing_mm
+    pixel_mm = _own_or_wanted(finer_mm, settings.pixel_mm, _PIXEL_TOLERANCE)
     spacing_mm = np.array([pixel_mm, pixel_mm, _own_or_wanted(z_mm, settings.slice_mm, _SLICE_TOLERANCE)])
     low_mm, high_mm = scan.grid.corners_mm.min(axis=0), scan.grid.corners_mm.max(axis=0)
     low_mm[2], high_mm[2] = _whole_slices_mm(scan)
@@ -103,7 +98,7 @@ def _own_or_wanted(own_mm: float, wanted_mm: float, tolerance: float) -> float:
 
 def _whole_slices_mm(scan: Volume) -> tuple[float, float]:
     """The span of z in which a tilted scan's end faces do not cut a wedge from the body."""
-    axis = 2 - int(np.abs(scan.grid.direction[6:]).argmax())
+    axis = 2 - scan.grid.lengthwise_axis
     whole_mm = scan.grid.corners_mm[:, 2]
     faces_mm = []
     for end in 0, scan.grid.shape[axis] - 1:

@@ -64,8 +64,7 @@ def scope_of(stacks: Sequence[Stack], *, anatomy: str, body_parts: Sequence[str]
 
 def _axial_pixel_mm(stack: Stack) -> float:
     """The coarser spacing in the axial plane, where the network works. Sagittal slices count as pixels."""
-    along = max(range(3), key=lambda axis: abs(stack.grid.direction[6 + axis]))
-    return max(step_mm for axis, step_mm in enumerate(stack.grid.spacing_mm) if axis != along)
+    return stack.grid.axial_spacing_mm[1]
 
 
 def _span(values: Sequence[float | None], below: float, above: float) -> tuple[float, float] | None:

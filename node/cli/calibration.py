@@ -1,6 +1,5 @@
 """`rhonode calibrate`."""
 
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,16 +39,14 @@ def calibrate(
     home: HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Calibrate a CT scanner from phantom scans or a workbook, and store the result for approval."""
-    from conversion.calibration.documents import NAME_PATTERN
     from conversion.calibration.plots import draw_calibration
+    from conversion.names import require_name
     from node.commissioning.calibrations import store_calibration
     from node.disk import make_folder
     from node.home import Home
 
-    if name is not None and not re.fullmatch(NAME_PATTERN, name):
-        raise InputError(
-            f"{name!r} cannot name a calibration. Use up to 48 letters, digits, dots and hyphens."
-        )
+    if name is not None:
+        require_name(name, "calibration")
     site = Home(home)
     is_workbook = any(source.suffix.lower() == ".xlsx" for source in sources)
     calibration = _fit_workbook(sources, size) if is_workbook else _fit_scans(sources, site)

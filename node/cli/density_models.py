@@ -123,10 +123,10 @@ def evaluate_model(
 
 
 def _check_training(out: Path, name: str, variant: Variant, *, with_scans: bool, with_share: bool) -> None:
-    from models.card import require_model_name
+    from conversion.names import require_name
     from node.out_folder import empty_out_folder
 
-    require_model_name(name)
+    require_name(name, "model")
     if variant.from_simulation and with_scans:
         raise InputError(f"{variant} learns from simulation alone. Give your scans to `rhonode calibrate`.")
     if not variant.from_simulation and not with_scans:

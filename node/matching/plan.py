@@ -69,7 +69,6 @@ def plan_case(
 
 
 def _wanted_roles(selection: Selection, models: ModelRoles) -> list[Role]:
-    """The model's roles, and the CT to compare with: a plain one or, failing that, a twin-beam pair."""
     roles = list(models[selection.rule.model])
     if selection.rule.scanner_maps:
         roles += SCANNER_MAP_ROLES
@@ -77,7 +76,12 @@ def _wanted_roles(selection: Selection, models: ModelRoles) -> list[Role]:
         return roles
     possible = [*roles, *REFERENCE_ROLES]
     present = {volume.role for volume in selection.volumes if not selection.exclusion(volume, possible)}
-    return [*roles, *CT_ROLES] if Role.CT not in present and present & {*CT_ROLES} else [*roles, Role.CT]
+    return [*roles, *reference_roles(present)]
+
+
+def reference_roles(present: Collection[Role | None]) -> Sequence[Role]:
+    """The CT to compare an sCT with: a plain one or, failing that, a twin-beam pair."""
+    return CT_ROLES if Role.CT not in present and {*present} & {*CT_ROLES} else [Role.CT]
 
 
 def _plan(selection: Selection, model_name: str, roles: Sequence[Role], served: Collection[int]) -> Plan:

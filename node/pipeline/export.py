@@ -5,17 +5,18 @@ from pathlib import Path
 from conversion.export.objects import write_map, write_registration, write_report
 from conversion.terms import ExportFormat, Quantity
 from node.pipeline.result import Result, load_result
+from node.terms import DestinationKind
 
 # A planning system takes any CT series for something to plan on.
 _PLANNING_QUANTITIES = (Quantity.DENSITY, Quantity.SPR, Quantity.SCT)
 
 
 def export_result(
-    result_folder: Path, folder: Path, *, format: ExportFormat, clinical: bool, kind: str
+    result_folder: Path, folder: Path, *, format: ExportFormat, clinical: bool, kind: DestinationKind
 ) -> list[Path]:
     """The files of one delivery. Only a PACS gets the uncertainty and the report."""
     result = load_result(result_folder)
-    summary, is_archive = result.summary, kind == "pacs"
+    summary, is_archive = result.summary, kind == DestinationKind.PACS
     paths = []
     for quantity in summary.quantities:
         if is_archive or quantity in _PLANNING_QUANTITIES:

@@ -6,10 +6,11 @@ from pathlib import Path
 from conversion.dicom.choice import stacks_by_role
 from conversion.dicom.folders import find_stacks
 from conversion.progress import Progress
-from conversion.terms import ExportFormat, Product, Role
+from conversion.terms import ExportFormat, Product
 from models.density.architectures import SCANNER_MAP_ROLES
 from node.commissioning.models import default_model, find_model
 from node.home import Home
+from node.matching.plan import reference_roles
 from node.out_folder import empty_out_folder
 from node.pipeline.equipment import equipped_job, is_approved
 from node.pipeline.export import export_map, export_registrations
@@ -33,9 +34,7 @@ def folder_job(
     model = find_model(home, model_name, product) if model_name else default_model(home, product, present)
     roles = [*model.card.roles, *(SCANNER_MAP_ROLES if scanner_maps else ())]
     if with_ct:
-        roles += (
-            [Role.CT_LOW, Role.CT_HIGH] if Role.CT_LOW in present and Role.CT not in present else [Role.CT]
-        )
+        roles += reference_roles(present)
     return equipped_job(home, model, stacks_by_role(stacks, roles), calibration_name)
 
 

@@ -17,6 +17,7 @@ from conversion.registration.transform import Registration
 from conversion.registration.warp import warp
 from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
+from conversion.windows import brightest
 from node.pipeline.summary import ResultSummary
 
 _CT_WINDOW_HU = (-250, 350)
@@ -67,9 +68,9 @@ def draw_anatomy(
 
 def _draw_mr(views: tuple[Axes, Axes], planes: Sequence[Volume]) -> None:
     views[0].set_title("MR")
-    brightest = max(_brightest(plane.voxels) for plane in planes)
+    white = max(brightest(plane.voxels) for plane in planes)
     for axes, plane in zip(views, planes, strict=True):
-        _show(axes, plane, 0, brightest, "gray")
+        _show(axes, plane, 0, white, "gray")
 
 
 def _draw_ct(
@@ -86,12 +87,8 @@ def _draw_ct(
             mr = warp([volumes[roles[0]]], registration, plane.grid)
             # Beyond the MR the CT shows through, tinted.
             covering = Volume(np.where(mr.covered, mr.voxels[0], np.nan), plane.grid)
-            _show(axes, covering, 0, _brightest(mr.voxels), _MR_GREYS)
+            _show(axes, covering, 0, brightest(mr.voxels), _MR_GREYS)
             _outline(axes, plane)
-
-
-def _brightest(mr: NDArray[Any]) -> float:
-    return max(float(np.percentile(mr, 99)), 1e-6)
 
 
 def _central_planes(volume: Volume) -> list[Box]:

@@ -17,10 +17,10 @@ from models.simulation.scanner import write_phantom, write_scans
 from node.cases.decisions import release_case
 from node.cases.views import list_cases
 from tests.benchmarks import bench_density, bench_sct
-from tests.benchmarks.bench_reading import read_with_simpleitk
 from tests.benchmarks.measure import TENFOLD_WORK, Cost, growth_row, peak_mb_of, rhonode, run, timed
 from tests.benchmarks.nodes import SIGNATURE, idle_node
 from tests.interop.peers import storescp, storescu
+from tests.interop.readers import read_with_simpleitk
 from tests.node.clinic import LOOPBACK
 from tests.programs import program
 
@@ -43,7 +43,9 @@ def density_rows(data, folder):
     yield rhonode(home, "density", scans, "--out", folder / "offline").row("`rhonode density` on that case")
     volumes |= {role: volumes[role].slab(slice(0, None, 10)) for role in (Role.CT_LOW, Role.CT_HIGH)}
     few, _ = through_the_node(volumes, folder / "tenth", "density", DENSITY_MODEL)
-    yield growth_row("That case again", "every tenth CT slice", TENFOLD_WORK, {"the node": (few, cost)})
+    yield growth_row(
+        "Whole density case of 470 slices", "every tenth CT slice", TENFOLD_WORK, {"the node": (few, cost)}
+    )
     shutil.rmtree(folder)
 
 

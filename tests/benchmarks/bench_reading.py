@@ -1,6 +1,5 @@
 """Loading a full-size CT, beside SimpleITK's series reader, and the header read that receiving waits for."""
 
-
 import numpy as np
 import pydicom
 import SimpleITK as sitk
@@ -9,6 +8,7 @@ from conversion.dicom.header import parse_header
 from conversion.images import read_image
 from tests.benchmarks.measure import Row, rhonode, timed
 from tests.benchmarks.series import write_series
+from tests.interop.readers import read_with_simpleitk
 
 SLICES = 470
 
@@ -32,7 +32,3 @@ def rows(data, scratch):
     yield Row(f"Read {SLICES} headers", seconds, "pydicom, decoding every attribute", peer_seconds)
 
     yield rhonode(scratch / "home", "inspect", plain, repeats=3).row(f"`rhonode inspect` on {SLICES} slices")
-
-
-def read_with_simpleitk(folder):
-    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))

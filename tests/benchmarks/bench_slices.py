@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
+from statistics import median
 
 from conversion.images import read_image
 from conversion.terms import ExportFormat, Quantity
@@ -29,34 +30,48 @@ def rows(data, scratch):
 
 
 def costs(data, folder, count):
-    scans = folder / "scans"
+    scans, times = folder / "scans", MANY // count
     paths = write_series(data, scans, count)
     with idle_node(folder / "node") as (_, node):
         yield "receive", Cost(intake_s(node.port, paths), peak_mb_of(node.process.pid))
     yield "import", rhonode(folder / "importing", "import", scans)
     yield "inspect", rhonode(folder / "importing", "inspect", scans)
     with storescp(folder / "storescp", "--ignore") as peer:
-        yield "send", in_new_process(sending_s, paths, peer)
-    yield "load", in_new_process(load, scans)
+        yield "send", in_new_process(send, paths, peer, times=times)
+    yield "load", in_new_process(load, scans, times=times)
     for name, quantity, form in (
         ("classic", Quantity.DENSITY, ExportFormat.CLASSIC),
         ("Parametric Map", Quantity.DENSITY, ExportFormat.ENHANCED),
         ("Legacy Converted CT", Quantity.SCT, ExportFormat.ENHANCED),
     ):
-        yield name, in_new_process(write, scans, folder / "written", quantity, form)
+        yield name, in_new_process(write, scans, folder / "written", quantity, form, times=times)
     shutil.rmtree(folder)
 
 
-def in_new_process(step, *arguments):
-    """So that each step has a peak of its own, and finds no memory that another has warmed."""
+def in_new_process(step, *arguments, times):
+    """The peak is that of one run, and the seconds the mean of `times` whose results are all kept.
+
+    So both sizes touch as much new memory, which costs a virtual machine ten times what used memory does.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return Cost(process.submit(step, *arguments).result(), peak_mb_of(process.submit(os.getpid).result()))
+        seconds = process.submit(step, *arguments, 1).result()
+        peak_mb = peak_mb_of(process.submit(os.getpid).result())
+        return Cost(seconds if times == 1 else process.submit(step, *arguments, times).result(), peak_mb)
 
 
-def load(scans):
-    return timed(lambda: read_image(scans).grid, repeats=3)[0]
+def send(paths, peer, times):
+    return median(sum(sending_s(paths, peer) for _ in range(times)) for _ in range(3)) / times
 
 
-def write(scans, folder, quantity, form):
+def load(scans, times):
+    return timed(lambda: len([read_image(scans) for _ in range(times)]), repeats=3)[0] / times
+
+
+def write(scans, folder, quantity, form, times):
     volume, sources = read_image(scans), [stack_in(scans)]
-    return median_seconds(lambda: export_map(volume, folder, sources, quantity, form), folder)
+
+    def work():
+        for number in range(times):
+            export_map(volume, folder / str(number), sources, quantity, form)
+
+    return median_seconds(work, folder) / times

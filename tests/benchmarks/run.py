@@ -4,6 +4,7 @@ Usage: python -m tests.benchmarks.run [SUBJECT...]
 """
 
 import importlib
+import logging
 import multiprocessing
 import os
 import sys
@@ -36,23 +37,31 @@ class PeakMemory(threading.Thread):
         return peak / 1e9
 
 
+def _rounded(value):
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def cells(row, peak_gb):
     compared = row.peer_seconds is not None
     ratio = row.peer_seconds / row.seconds if compared else None
-    target = "" if row.target is None else f"{row.target:.3g}x" + ("" if ratio >= row.target else ", missed")
+    target = (
+        "" if row.target is None else f"{_rounded(row.target)}x" + ("" if ratio >= row.target else ", missed")
+    )
     return [
         row.work,
-        f"{row.seconds:.3g}",
+        _rounded(row.seconds),
         row.peer,
-        f"{row.peer_seconds:.4g}" if compared else "",
-        f"{ratio:.3g}x" if compared else "",
+        _rounded(row.peer_seconds) if compared else "",
+        f"{_rounded(ratio)}x" if compared else "",
         target,
-        f"{row.peak_mb / 1000 if row.peak_mb else peak_gb:.1f}",
+        f"{row.peak_mb / 1000 if row.peak_mb else peak_gb:.2f}",
         row.note,
     ]
 
 
 def print_rows(subject):
+    # The alerts of simulated cases would land in the table.
+    logging.disable(logging.WARNING)
     memory = PeakMemory()
     memory.start()
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from conversion.grid import Grid, as_vector
-from conversion.registration.transform import voxel_centres_mm
 from conversion.volume import Volume
 
 GRIDS = st.builds(
@@ -21,7 +20,7 @@ GRIDS = st.builds(
 
 def ramp(grid):
     """A volume whose values tell where each voxel lies."""
-    return Volume(voxel_centres_mm(grid) @ (1, 2, 3), grid)
+    return Volume(grid.voxel_centres_mm @ (1, 2, 3), grid)
 
 
 @given(GRIDS)

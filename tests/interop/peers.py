@@ -5,7 +5,6 @@ import os
 import re
 import socket
 import subprocess
-import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -15,7 +14,7 @@ import requests
 from pydicom import dcmread
 
 from tests.node.clinic import LOOPBACK, until
-from tests.programs import program
+from tests.programs import RHONODE, program
 
 # Without it, DCMTK and Orthanc wait for a delayed acknowledgement after every slice.
 PEER_ENVIRONMENT = os.environ | {"TCP_NODELAY": "1"}
@@ -153,7 +152,7 @@ class Serving:
 @contextmanager
 def rhonode_serve(home_folder, log):
     command = [
-        Path(sys.executable).with_name("rhonode"),
+        RHONODE,
         "serve",
         "--port",
         0,

@@ -22,6 +22,7 @@ from tests.conversion.export.outputs import (
     source,
     stack_in,
 )
+from tests.interop.readers import read_with_simpleitk
 from tests.programs import program
 
 OPTIONAL = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PatientPosition", "StudyDate")
@@ -89,10 +90,6 @@ def test_dcmtk_renders_the_structured_report(tmp_path):
     ct = source(tmp_path)
     *_, report, _ = export_every_kind(tmp_path, ct, ct)
     assert '"Verdict")="Held"' in run("dsrdump", report)
-
-
-def read_with_simpleitk(folder):
-    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
 
 
 def read_with_plastimatch(folder):

@@ -99,7 +99,7 @@ def test_twin_beam_and_mr_reach_storescp_unattended(commissioned, rhonode, data,
         series = [dataset for dataset in received if dataset.SeriesDescription == title]
         assert len(series) == 12
         volume = read_image(save(series, tmp_path / column)[0].parent)
-        x_mm, y_mm, _ = volume.grid.points_mm(np.indices(volume.grid.shape)[::-1].transpose(1, 2, 3, 0)).T
+        x_mm, y_mm, _ = volume.grid.voxel_centres_mm.T
         for insert in inserts:
             distance_mm = np.hypot(x_mm - float(insert["x_mm"]), y_mm - float(insert["y_mm"])).T
             measured = 1 + volume.voxels[distance_mm < 0.6 * float(insert["radius_mm"])].mean() / 1000

@@ -13,6 +13,7 @@ from conversion.images import read_image
 from conversion.volume import Volume
 from node.cases.series import list_series
 from tests.dicom_files import enhanced, make_series, save
+from tests.interop.readers import read_with_simpleitk
 from tests.node.clinic import LOOPBACK, Clinic, until
 from tests.programs import program
 
@@ -76,8 +77,10 @@ def test_a_dicomdir_stands_for_its_folder(tmp_path):
     ],
 )
 def test_simpleitk_reads_the_same_volume(data, folder):
-    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(data / folder))
-    theirs, ours = Volume.from_sitk(sitk.ReadImage(files, sitk.sitkFloat32)), read_image(data / folder)
+    theirs, ours = (
+        Volume.from_sitk(read_with_simpleitk(data / folder, sitk.sitkFloat32)),
+        read_image(data / folder),
+    )
     assert ours.grid.matches(theirs.grid)
     assert np.allclose(ours.voxels, theirs.voxels, atol=1e-3)
 

@@ -2,8 +2,6 @@ import json
 import re
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import requests
 from PIL import Image
@@ -11,11 +9,12 @@ from PIL import Image
 from conversion.dicom.folders import find_stacks
 from conversion.dicom.patterns import load_patterns
 from node.pipeline.summary import SUMMARY_FILE
+from tests.programs import RHONODE
 
 
 def test_demo_delivers_accurate_maps_and_keeps_the_console_open(rhonode, tmp_path, home_folder):
     out = tmp_path / "demo"
-    command = [Path(sys.executable).with_name("rhonode"), "demo", "--keep", "--out", out]
+    command = [RHONODE, "demo", "--keep", "--out", out]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             printed = ""

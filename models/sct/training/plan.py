@@ -10,12 +10,11 @@ import numpy as np
 from conversion.calibration.documents import HuCurve
 from conversion.dicom.stack import Stack
 from conversion.errors import InputError
+from conversion.names import require_name
 from conversion.terms import Role
 from models.bundle import Bundle
-from models.card import require_model_name
 from models.sct.architectures import WIDTHS, Architecture
 from models.sct.pairs import Cohort, find_cohort
-from models.sct.preprocessing import axial_spacing_mm
 from models.sct.settings import SctSettings
 
 _VALIDATION_SHARE = 0.2
@@ -47,7 +46,7 @@ class Plan:
     source: str = ""
 
     def __post_init__(self) -> None:
-        require_model_name(self.name)
+        require_name(self.name, "model")
         if not all(role.is_mr for role in self.roles) or len(set(self.roles)) < len(self.roles):
             raise InputError(f"{', '.join(self.roles)} cannot be a model's input. Name MR roles, once each.")
         if self.start:
@@ -76,13 +75,13 @@ class Plan:
             return SctSettings(
                 **SctSettings.from_card(self.start.card).model_dump(include=_KEPT_IN_FINE_TUNING)
             )
-        spacings_mm = [axial_spacing_mm(scans.first_mr.grid) for scans in training.patients]
-        x_mm, y_mm, z_mm = np.median(spacings_mm, axis=0).round(3).tolist()
+        spacings_mm = [scans.first_mr.grid.axial_spacing_mm for scans in training.patients]
+        finer_mm, _, z_mm = np.median(spacings_mm, axis=0).round(3).tolist()
         architecture = self.architecture or Architecture.SMALL
         return SctSettings(
             architecture=architecture,
             widths=WIDTHS[architecture],
-            pixel_mm=max(min(x_mm, y_mm), _FINEST_PIXEL_MM),
+            pixel_mm=max(finer_mm, _FINEST_PIXEL_MM),
             slice_mm=max(z_mm, _FINEST_SLICE_MM),
         )
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from conversion.masks import grown, shrunk
 from conversion.registration.deformable import covering_lattice
-from conversion.registration.transform import Displacement, Registration, voxel_centres_mm
+from conversion.registration.transform import Displacement, Registration
 from models.sct.pairs import Pair
 from models.sct.preprocessing import PreparedMr
 
@@ -27,7 +27,7 @@ _FAT_HU = -100
 def realigned(pair: Pair, sct_hu: NDArray[np.int16]) -> Pair:
     grid, first = pair.mr.grid, pair.ct_from_mr
     lattice = covering_lattice(grid)
-    nodes_mm = voxel_centres_mm(lattice)
+    nodes_mm = lattice.voxel_centres_mm
     places = torch.from_numpy((grid.indices(nodes_mm) + 0.5) / grid.shape[::-1] * 2 - 1).float()
     vectors_mm = (
         _sample(_residual_field_mm(pair, _with_mr_skin(sct_hu, pair.mr)), places[None])[0]

@@ -16,6 +16,7 @@ from conversion.grid import Grid
 from conversion.registration.transform import Registration
 from conversion.terms import Quantity, Role
 from conversion.volume import Volume
+from conversion.windows import brightest
 from node.console.viewer.planes import cut, plane_grid, upright
 from node.console.viewer.terms import Orientation
 from node.matching.candidates import is_anchor_role
@@ -49,10 +50,6 @@ def plane_pixels(folder: Path, layer: str, orientation: Orientation, index: int)
         cutter = _input(folder, Role(layer))
     values = np.rint(cutter(orientation, index), dtype=np.float32).clip(NO_DATA + 1, -NO_DATA - 1)
     return np.where(np.isnan(values), NO_DATA, values).astype(np.int16)
-
-
-def brightest(mr: NDArray[Any]) -> float:
-    return max(float(np.percentile(mr[..., ::4, ::4], 99)), 1e-6)
 
 
 @lru_cache(maxsize=_INPUTS_KEPT)

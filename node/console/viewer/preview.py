@@ -6,9 +6,10 @@ import numpy as np
 from PIL import Image
 
 from conversion.dicom.pixels import load_volume
+from conversion.windows import brightest
 from node.cases.series import find_volumes
 from node.console.viewer.layers import CT_WINDOWS
-from node.console.viewer.pixels import brightest, loading
+from node.console.viewer.pixels import loading
 from node.console.viewer.planes import cut, plane_grid, upright
 from node.console.viewer.terms import Orientation
 from node.home import Home

@@ -60,13 +60,9 @@ def scan(
     return make_series(kind, voxels=voxels, **place, **tags)
 
 
-def voxel_centres_mm(volume):
-    return volume.grid.points_mm(np.moveaxis(np.indices(volume.grid.shape)[::-1], 0, -1))
-
-
 def centroid_mm(volume):
     weights = np.clip(volume.voxels, 0, None).ravel()
-    return np.average(voxel_centres_mm(volume).reshape(-1, 3), axis=0, weights=weights)
+    return np.average(volume.grid.voxel_centres_mm.reshape(-1, 3), axis=0, weights=weights)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +78,7 @@ def centroid_mm(volume):
 def test_a_ct_is_resampled_from_its_true_positions_onto_an_axial_grid(tmp_path, slicing, reason):
     (stack,) = stacks_of(scan(ramp, "ct", ORIENTATIONS["HFS"], **slicing), tmp_path)
     volume = load_volume(stack)
-    points_mm = voxel_centres_mm(volume)
+    points_mm = volume.grid.voxel_centres_mm
     inside = np.linalg.norm(points_mm, axis=-1) < 14
     assert stack.resampling.reason == reason
     assert volume.grid.direction == (1, 0, 0, 0, 1, 0, 0, 0, 1)
@@ -93,7 +89,7 @@ def test_an_oblique_mr_keeps_its_own_voxels(tmp_path):
     datasets = scan(ramp, "mr_t2", ORIENTATIONS["FFS"], turn_deg=(18, 0, 3), pixel_mm=(1, 1.6))
     volume = load_volume(*stacks_of(datasets, tmp_path))
     assert np.array_equal(volume.voxels, [dataset.pixel_array for dataset in datasets])
-    assert np.abs(volume.voxels - ramp(voxel_centres_mm(volume))).max() <= 0.51
+    assert np.abs(volume.voxels - ramp(volume.grid.voxel_centres_mm)).max() <= 0.51
 
 
 @st.composite

@@ -50,7 +50,7 @@ def known_registration(*, deformable=True, failure=None):
     rigid[:3, :3] = Rotation.from_rotvec((3, 0, 4), degrees=True).as_matrix()
     rigid[:3, 3] = (6, -8, 0)
     grid = Grid((3, 4, 5), (10.0, 12.0, 14.0), (-20.0, 18.0, 14.0), (1.0, 0, 0, 0, -1.0, 0, 0, 0, -1.0))
-    nodes_mm = grid.points_mm(np.moveaxis(np.indices(grid.shape), 0, -1)[..., ::-1])
+    nodes_mm = grid.voxel_centres_mm
     vectors_mm = (nodes_mm[..., ::-1] * (0.1, 0.05, -0.08)).astype(np.float32)
     return Registration(rigid, Displacement(vectors_mm, grid) if deformable else None, failure=failure)
 

@@ -67,12 +67,12 @@ def test_unknown_patient_position_is_not_guessed(tmp_path):
 )
 def test_other_grids_are_resampled_for_a_classic_series(ct, tmp_path, spacing_mm, direction):
     def ramp(grid):
-        return grid.points_mm(np.moveaxis(np.indices(grid.shape), 0, -1)[..., ::-1]) @ (20, -15, 10)
+        return grid.voxel_centres_mm @ (20, -15, 10)
 
     grid = Grid((10, 20, 24), spacing_mm, (-10.0, -12.0, -9.0), direction)
     export_map(Volume(np.rint(ramp(grid)).astype(np.int16), grid), tmp_path / "out", [ct], Quantity.SCT)
     read = read_image(tmp_path / "out")
-    indices = grid.indices(read.grid.points_mm(np.moveaxis(np.indices(read.grid.shape), 0, -1)[..., ::-1]))
+    indices = grid.indices(read.grid.voxel_centres_mm)
     margin = np.minimum(indices, np.array(grid.shape[::-1]) - 1 - indices).min(axis=-1)
     assert read.grid.direction == AXIAL
     assert read.grid.spacing_mm[:2] == (1, 1)

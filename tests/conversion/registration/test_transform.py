@@ -6,7 +6,7 @@ from conversion.grid import Grid, as_vector
 from conversion.registration.algebra import inverted, rebased
 from conversion.registration.deformable import covering_lattice
 from conversion.registration.quality import Quality
-from conversion.registration.transform import Displacement, Registration, voxel_centres_mm
+from conversion.registration.transform import Displacement, Registration
 from conversion.registration.warp import warp
 from conversion.volume import Volume
 
@@ -26,7 +26,7 @@ def some_registration(random, grid, *, deformed=True):
     rigid[:3, :3] = Rotation.from_rotvec(random.normal(0, 0.3, 3)).as_matrix()
     rigid[:3, 3] = random.normal(0, 3, 3)
     lattice = covering_lattice(grid)
-    vectors_mm = 3 * np.sin(voxel_centres_mm(lattice) @ random.normal(0, 0.015, (3, 3)) + 1)
+    vectors_mm = 3 * np.sin(lattice.voxel_centres_mm @ random.normal(0, 0.015, (3, 3)) + 1)
     return Registration(rigid, Displacement(vectors_mm.astype(np.float32), lattice) if deformed else None)
 
 
@@ -79,7 +79,7 @@ def test_rebasing_moves_a_common_shift_into_the_rigid_part():
 @pytest.mark.parametrize("stretch", [0.5, -0.25, -1.5])
 def test_the_jacobian_is_the_ratio_of_volumes(stretch):
     lattice = covering_lattice(oblique_grid(np.random.default_rng(0), (5, 5, 5)))
-    vectors_mm = (voxel_centres_mm(lattice) * (stretch, 0, 0)).astype(np.float32)
+    vectors_mm = (lattice.voxel_centres_mm * (stretch, 0, 0)).astype(np.float32)
     assert Displacement(vectors_mm, lattice).smallest_jacobian == pytest.approx(1 + stretch, abs=1e-4)
 
 

@@ -6,7 +6,6 @@ from matplotlib.backend_bases import MouseEvent
 from matplotlib.figure import Figure
 
 from conversion.grid import AXIAL, Grid
-from conversion.registration.transform import voxel_centres_mm
 from conversion.terms import Product, Quantity, Role
 from conversion.volume import Volume
 from node.report.anatomy import _central_planes, _show, draw_anatomy
@@ -26,7 +25,7 @@ DIRECTIONS = {
 )
 def test_left_is_drawn_right_the_back_down_and_the_head_up(direction, view, axis, place):
     grid = Grid((9, 11, 13), (2, 2, 3), direction=direction)
-    positions_mm = voxel_centres_mm(grid) - grid.centre_mm
+    positions_mm = grid.voxel_centres_mm - grid.centre_mm
     volume = Volume(positions_mm[..., axis], grid)
     plane = volume.cut(_central_planes(volume)[view])
     axes = Figure().add_subplot()
