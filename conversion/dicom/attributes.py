@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
 
 from pydicom.datadict import keyword_dict
 
@@ -57,7 +56,7 @@ def _flattened(tags: Tags, groups: Tags, *layers: Tags) -> Tags:
     """`tags` under the first item of each functional group."""
     siemens = groups.private(*_SIEMENS_FRAME, 0xFE)
     names = [name for name in (*_FUNCTIONAL_GROUPS, siemens) if name in groups.elements]
-    items = [item for name in names if name for item in islice(groups.items(name), 1)]
+    items = [item for name in names if name for item in groups.items(name)[:1]]
     return tags.overlaid([*layers, *items]) if layers or items else tags
 
 

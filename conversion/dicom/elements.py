@@ -5,8 +5,7 @@ a data set of each nested item, which takes longer than putting the slice on dis
 """
 
 import mmap
-from collections.abc import Iterator
-from struct import Struct
+from struct import Struct, pack
 from typing import Literal
 
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
@@ -17,8 +16,10 @@ Element = tuple[bytes, bytes, ByteOrder]
 """The value, its VR (empty where that is implicit) and its byte order."""
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
-_DELIMITERS = 0xFFFE0000
-_ITEM, _END_OF_SEQUENCE = 0xFFFEE000, 0xFFFEE0DD
+_ITEM, _END_OF_ITEM, _END_OF_SEQUENCE = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
+# Some private sequences are in the other byte order.
+_ITEMS = (_ITEM, 0xFEFF00E0)
+_SEQUENCE_VRS = (b"SQ", b"UN", b"")
 _LETTERS = range(ord("A"), ord("Z") + 1)
 _LONG_VRS = frozenset(vr.encode() for vr in EXPLICIT_VR_LENGTH_32)
 _SHORT_VRS = frozenset(bytes((first, second)) for first in _LETTERS for second in _LETTERS) - _LONG_VRS
@@ -33,15 +34,28 @@ def is_explicit(content: Content, offset: int) -> bool:
 
 
 def read_elements(
-    content: Content, offset: int, order: ByteOrder, *, explicit: bool, stop_tag: int = _DELIMITERS
+    content: Content,
+    offset: int,
+    order: ByteOrder,
+    *,
+    explicit: bool,
+    stop_tag: int,
+    length: int = UNDEFINED_LENGTH,
 ) -> tuple[dict[int, Element], int]:
-    """The elements from `offset` up to `stop_tag` or the end, and the offset at which they stop."""
+    """The elements that start within `length` bytes and before `stop_tag`, and the offset that follows them.
+
+    The last is read whole even if `length` falls short of it. Stray delimiters are passed over.
+    """
     elements = {}
-    unpack_explicit, unpack_implicit, last_offset = _EXPLICIT[order], _IMPLICIT[order], len(content) - 8
+    unpack_explicit, unpack_implicit = _EXPLICIT[order], _IMPLICIT[order]
+    last_offset = min(offset + length - 1, len(content) - 8)
     while offset <= last_offset:
         group, number, vr, length = unpack_explicit(content, offset)
         if (tag := group << 16 | number) >= stop_tag:
-            break
+            if tag != _END_OF_SEQUENCE and (tag != _END_OF_ITEM or stop_tag == _ITEM):
+                break
+            offset += 8
+            continue
         if explicit and vr in _SHORT_VRS:
             start = offset + 8
         elif explicit and vr in _LONG_VRS:
@@ -49,7 +63,7 @@ def read_elements(
         else:
             start, length, vr = offset + 8, unpack_implicit(content, offset)[2], b""
         if length == UNDEFINED_LENGTH:
-            end = _end_of_items(content, start, vr, order)
+            end = _end_of_value(content, start, vr, order)
             offset = end + 8
         else:
             offset = end = start + length
@@ -57,35 +71,53 @@ def read_elements(
     return elements, offset
 
 
-def read_items(sequence: Element) -> Iterator[dict[int, Element]]:
+def read_items(sequence: Element) -> list[dict[int, Element]]:
+    """All of them, so that damage beyond the first is noticed."""
     value, vr, order = sequence
-    for start, end in _item_bounds(value, 0, vr, order):
-        yield _item_elements(value[start:end], 0, vr, order)[0]
+    return _items(value, 0, vr, order)[0]
 
 
-def _end_of_items(content: Content, offset: int, vr: bytes, order: ByteOrder) -> int:
+def _items(
+    content: Content, offset: int, vr: bytes, order: ByteOrder
+) -> tuple[list[dict[int, Element]], int]:
+    """A sequence's items, and the offset of its delimiter or its end."""
+    items = []
+    while offset < len(content):
+        tag, length = _tag_and_length(content, offset, order)
+        if tag == _END_OF_SEQUENCE:
+            break
+        offset += 8
+        if tag in _ITEMS:
+            # A system that does not know a sequence passes it on as UN, with implicit items.
+            explicit = bool(vr) and is_explicit(content, offset)
+            item, offset = read_elements(
+                content, offset, order, explicit=explicit, stop_tag=_ITEM, length=length
+            )
+            items.append(item)
+        elif tag != _END_OF_ITEM:
+            raise ValueError(f"a sequence holds the tag {tag:08X} in place of an item")
+    if offset > len(content):
+        raise EOFError("an item is cut short")
+    return items, offset
+
+
+def _end_of_value(content: Content, offset: int, vr: bytes, order: ByteOrder) -> int:
     """The offset of the delimiter that ends a value of undefined length."""
-    offset = max((end for _, end in _item_bounds(content, offset, vr, order)), default=offset)
+    tag, length = _tag_and_length(content, offset, order)
+    if vr in _SEQUENCE_VRS and tag in _ITEMS:
+        offset = _items(content, offset, vr, order)[1]
+    else:
+        # Fragments of pixels may hold the delimiter's bytes.
+        while tag == _ITEM:
+            offset += 8 + length
+            tag, length = _tag_and_length(content, offset, order)
+    if (end := content.find(pack(f"{order}HH", *divmod(_END_OF_SEQUENCE, 2**16)), offset)) < 0:
+        raise EOFError("a sequence is cut short")
+    return end
+
+
+def _tag_and_length(content: Content, offset: int, order: ByteOrder) -> tuple[int, int]:
     if offset + 8 > len(content):
         raise EOFError("a sequence is cut short")
-    return offset
-
-
-def _item_bounds(content: Content, offset: int, vr: bytes, order: ByteOrder) -> Iterator[tuple[int, int]]:
-    while offset < len(content):
-        group, number, length = _IMPLICIT[order](content, offset)
-        if (tag := group << 16 | number) == _END_OF_SEQUENCE:
-            return
-        if tag != _ITEM:
-            raise ValueError(f"a sequence holds ({group:04X},{number:04X}) in place of an item")
-        start = offset + 8
-        is_delimited = length == UNDEFINED_LENGTH
-        offset = _item_elements(content, start, vr, order)[1] + 8 if is_delimited else start + length
-        yield start, offset
-
-
-def _item_elements(
-    content: Content, offset: int, vr: bytes, order: ByteOrder
-) -> tuple[dict[int, Element], int]:
-    # A sequence that has passed through a system which does not know it is UN, and should be implicit.
-    return read_elements(content, offset, order, explicit=bool(vr) and is_explicit(content, offset))
+    group, number, length = _IMPLICIT[order](content, offset)
+    return group << 16 | number, length

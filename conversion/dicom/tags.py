@@ -5,7 +5,7 @@ pydicom's checked conversion is slow, and warns about values that scanners send 
 
 import math
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -68,9 +68,9 @@ class Tags:
         value = self.number(*names)
         return None if value is None else int(value)
 
-    def items(self, name: str | int) -> Iterator["Tags"]:
+    def items(self, name: str | int) -> list["Tags"]:
         """The items of a sequence."""
-        return (Tags(elements, self.encodings) for elements in read_items(self._find(name)))
+        return [Tags(elements, self.encodings) for elements in read_items(self._find(name))]
 
     def private(self, group: int, creator: str, offset: int) -> int | None:
         """The tag of a vendor's attribute, whichever block its creator was given."""

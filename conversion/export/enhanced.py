@@ -11,6 +11,7 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian
+from pydicom.valuerep import DSfloat
 
 from conversion.export.classic import ct_attributes
 from conversion.export.encoding import pixel_data_header
@@ -62,7 +63,7 @@ def _parametric_map(template: Dataset, grid: Grid, quantity: Quantity, offset: i
         real_world_value_mappings=[value_mapping(quantity, offset=offset)],
         voi_lut_transformations=[hd.VOILUTTransformation(window_center=centre + offset, window_width=width)],
         plane_positions=[
-            hd.PlanePositionSequence("PATIENT", list(map(float, slice_position(grid, index))))
+            hd.PlanePositionSequence("PATIENT", list(map(DSfloat, slice_position(grid, index))))
             for index in range(grid.shape[0])
         ],
     )

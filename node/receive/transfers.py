@@ -62,6 +62,7 @@ class StoreRequests(Messages):
         except NotDataError:
             self.abort_as_invalid()
         except OSError:
+            socket_of(self.assoc).hang_up()
             self.dul.event_queue.put(_CONNECTION_CLOSED_EVENT)
 
     def take_command(self, context_id: int, command: Command) -> bool:

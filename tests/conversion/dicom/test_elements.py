@@ -1,5 +1,6 @@
 """Our reader of elements against pydicom's, and the recall of what slices share."""
 
+import struct
 from io import BytesIO
 
 import pytest
@@ -11,8 +12,10 @@ from conversion.dicom.elements import read_elements
 from conversion.dicom.header import read_header
 from conversion.dicom.recall import recalled
 from conversion.dicom.tags import Tags
+from conversion.export.encoding import text_element
 from tests.dicom_files import make_series, save
 
+END_OF_ITEM = b"\xfe\xff\x0d\xe0\0\0\0\0"
 END_OF_SEQUENCE = b"\xfe\xff\xdd\xe0\0\0\0\0"
 SEQUENCES = ("ReferencedSeriesSequence", "ContentSequence")
 
@@ -42,7 +45,7 @@ def as_read(tags):
 
 
 def tags_in(content, order="<", *, explicit=True):
-    elements, end = read_elements(content, 0, order, explicit=explicit)
+    elements, end = read_elements(content, 0, order, explicit=explicit, stop_tag=0x7FE00010)
     assert end == len(content)
     return Tags(elements, ["ascii"])
 
@@ -75,6 +78,52 @@ def test_a_sequence_that_never_ends_is_refused():
     dataset["ContentSequence"].is_undefined_length = True
     with pytest.raises(EOFError, match="cut short"):
         tags_in(written(dataset).removesuffix(END_OF_SEQUENCE))
+
+
+def item(content, length=None, tag=b"\xfe\xff\0\xe0"):
+    return tag + struct.pack("<l", len(content) if length is None else length) + content
+
+
+def sequence(content, *, delimited, vr=b"SQ"):
+    length, end = (-1, END_OF_SEQUENCE) if delimited else (len(content), b"")
+    return struct.pack("<HH2s2xl", 0x0040, 0xA730, vr, length) + content + end
+
+
+INTERCEPT, SLOPE = text_element("RescaleIntercept", "-1024"), text_element("RescaleSlope", "1.25")
+AFTER = text_element("ContentLabel", "AFTER")
+
+
+@pytest.mark.parametrize("delimited", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        item(INTERCEPT + SLOPE, len(INTERCEPT + SLOPE) - 2),
+        item(INTERCEPT + SLOPE) + END_OF_ITEM,
+        item(INTERCEPT + SLOPE, -1) + 2 * END_OF_ITEM,
+        item(INTERCEPT + END_OF_SEQUENCE + SLOPE),
+        item(INTERCEPT + END_OF_SEQUENCE + SLOPE, -1) + END_OF_ITEM,
+        item(INTERCEPT + SLOPE, tag=b"\xff\xfe\xe0\0"),
+    ],
+    ids=["short", "needless delimiter", "two delimiters", "stray", "stray in undefined", "swapped tag"],
+)
+def test_a_carelessly_written_item_keeps_its_whole_values(content, delimited):
+    tags = tags_in(sequence(content, delimited=delimited) + END_OF_ITEM + AFTER)
+    (found,) = tags.items("ContentSequence")
+    assert (found.number("RescaleIntercept"), found.number("RescaleSlope")) == (-1024, 1.25)
+    assert tags.text("ContentLabel") == "AFTER"
+
+
+@pytest.mark.parametrize(
+    "content", [item(INTERCEPT + SLOPE)[:-2], item(INTERCEPT) + SLOPE], ids=["value cut", "value left over"]
+)
+def test_an_item_that_would_lose_a_value_is_refused_before_any_is_given(content):
+    with pytest.raises((EOFError, ValueError), match="item"):
+        tags_in(sequence(content, delimited=False)).items("ContentSequence")
+
+
+@pytest.mark.parametrize("content", [b"no items", item(b"") + item(END_OF_SEQUENCE)])
+def test_bytes_of_undefined_length_end_at_their_own_delimiter(content):
+    assert tags_in(sequence(content, delimited=True, vr=b"OB") + AFTER).text("ContentLabel") == "AFTER"
 
 
 @given(st.lists(st.dictionaries(st.integers(1, 4), st.sampled_from([b"", b"a", b"\xe9"]))))
