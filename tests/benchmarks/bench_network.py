@@ -1,8 +1,12 @@
 """Receiving beside Orthanc, sending beside pynetdicom's storescu, and how fast admin commands start."""
 
+import os
 import shutil
 import sys
 from statistics import median
+
+import numpy as np
+import psutil
 
 from db.states import CaseState
 from node.cases.views import list_cases, node_status
@@ -37,15 +41,17 @@ def _receiving(series, senders, folder):
         orthanc(folder / "orthanc") as peer,
         storescp(folder / "storescp", "--fork", "+B", "--max-pdu", 131072) as ceiling,
     ):
-        receivers = (node.port, "RHONODE"), (peer.port, peer.ae_title), (ceiling.port, ceiling.ae_title)
         rounds = [
-            [intake_s(port, paths, called=title, senders=senders) for port, title in receivers]
+            (
+                *_intake_and_cpu_s(node, paths, senders),
+                *(intake_s(one.port, paths, called=one.ae_title, senders=senders) for one in (peer, ceiling)),
+            )
             for paths in series
         ]
         counts = node_status(home)["instances"], peer.get("/statistics").json()["CountInstances"]
         if set(counts) != {ROUNDS * RECEIVED_SLICES}:
             raise RuntimeError(f"the node and Orthanc indexed {counts} instances")
-    seconds, peer_seconds, ceiling_s = map(median, zip(*rounds, strict=True))
+    seconds, node_cpu_s, senders_cpu_s, peer_seconds, ceiling_s = map(median, zip(*rounds, strict=True))
     shutil.rmtree(folder)
     return Row(
         f"Receive {RECEIVED_SLICES} CT slices, {senders} sender{'s' * (senders > 1)}",
@@ -53,8 +59,19 @@ def _receiving(series, senders, folder):
         "Orthanc",
         peer_seconds,
         target=2,
-        note=f"Orthanc's fsync and PDU size are its defaults. storescp, with no fsync: {ceiling_s:.2f} s",
+        note=f"storescp, with no fsync: {ceiling_s:.2f} s. "
+        f"CPU time: the node {node_cpu_s:.2f} s, storescu {senders_cpu_s:.2f} s",
     )
+
+
+def _intake_and_cpu_s(node, paths, senders):
+    """The wall time, the node's CPU time and the senders'."""
+
+    def spent_s():
+        return np.array([sum(psutil.Process(node.process.pid).cpu_times()[:2]), sum(os.times()[2:4])])
+
+    before_s = spent_s()
+    return intake_s(node.port, paths, senders=senders), *(spent_s() - before_s)
 
 
 def _receiving_while_busy(data, series, idle_s, folder):
