@@ -12,6 +12,8 @@ from node.receive.refusals import RefusalError, Status
 from node.settings import MB
 
 _HELD_BYTES = 4 * MB
+# Linux reuses the cache pages of writes this small. Larger ones take new memory, slow in a virtual machine.
+_WRITE_BYTES = 2**15
 _WHOLE_FILE = ctypes.c_int64(0), ctypes.c_int64(0)
 _START_WRITING = 2
 # Only Linux has it. It makes nothing safe, but leaves the sync that follows less to wait for.
@@ -21,7 +23,7 @@ _sync_file_range = getattr(ctypes.CDLL(None), "sync_file_range", None)
 class Incoming:
     """A file being written. It lies under its final name, but counts only once a row names it.
 
-    A slice is held until it is whole, so that it takes one write and its header is read from memory.
+    A slice is held until it is whole, so that its header is read from memory.
     """
 
     def __init__(self, file: EmptyFile, *, max_bytes: int) -> None:
@@ -52,7 +54,7 @@ class Incoming:
         content, self._held = self._held.getvalue(), BytesIO()
         unwritten = memoryview(content)
         while unwritten:
-            unwritten = unwritten[self._file.write(unwritten) :]
+            unwritten = unwritten[self._file.write(unwritten[:_WRITE_BYTES]) :]
         return content
 
     def finish(self) -> None:
