@@ -17,6 +17,7 @@ from models.density.architectures import CT_ROLES
 from models.density.inference import predict_density
 from models.density.scoring import Maps, score_inserts, summarise_scores
 from tests.conversion.calibration.projection import disc_calibration, ring, scan_discs
+from tests.models.density.targets import assert_meets_targets
 
 CT_ONLY = open_bundle(SHIPPED_MODELS / "tissue-de")
 
@@ -43,13 +44,7 @@ def discs():
 def test_back_projected_phantom_of_other_tissues_meets_the_targets():
     scan = discs()
     figures = summarise_scores(score_inserts(scan.located(), Maps.of(from_ct(scan.low, scan.high))))
-    assert figures["mean absolute density error %"] <= 0.35
-    assert figures["RMS error per voxel %"] <= 1
-    assert figures["mean absolute SPR error %"] <= 0.4
-    assert figures["worst lung error g/cm3"] <= 0.01
-    assert figures["densest air g/cm3"] < 0.02
-    assert figures["widest edge / CT's"] <= 1.2
-    assert 90 <= figures["95% interval covers %"] <= 99
+    assert_meets_targets(figures)
 
 
 def layers(materials, noise_hu=10):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from models.bundle import open_bundle
+from tests.models.density.targets import assert_meets_targets
 
 
 @pytest.fixture
@@ -34,14 +35,8 @@ def test_the_default_model_meets_its_targets_on_unseen_tissues(rhonode, scans, s
     record = evaluated(rhonode, scans / "unseen-small", scans / "unseen-large")
     figures = record["unseen"]["tissue-mr-de"]["figures"]
     assert list(record) == ["unseen"]
-    assert figures["mean absolute density error %"] <= 0.35
+    assert_meets_targets(figures)
     assert figures["worst insert %"] <= 1.5
-    assert figures["RMS error per voxel %"] <= 1
-    assert figures["worst lung error g/cm3"] <= 0.01
-    assert figures["densest air g/cm3"] < 0.02
-    assert figures["mean absolute SPR error %"] <= 0.4
-    assert figures["widest edge / CT's"] <= 1.2
-    assert 90 <= figures["95% interval covers %"] <= 99
 
 
 def test_earlier_pictures_are_kept_and_an_unusable_folder_is_refused_at_once(rhonode, tmp_path):
